@@ -1,0 +1,188 @@
+"""Finding faces in a picture, then the visible parts in each enlarged face."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+import torch
+
+from .arranging import Detection, lean_degrees, name_parts, parts_of, suppress
+from .configuration_fpdf import PartDetectorConfig
+from .cropping import cut, into_crop, levelled, resized, square_around
+from .geometry import PADDING_GREY, Box, area, clip_box, intersection, iou, map_box, size
+
+MAX_FACES = 64
+SMALLEST_FACE = 48
+# The detector sees faces from about 12 px, so the finest scan shows the smallest at 14.
+_FINEST_SCALE = 14 / SMALLEST_FACE
+_COARSEST_SIDE = 128
+_TILE_SIDE, _TILE_OVERLAP = 1024, 128
+_PROPOSAL_THRESHOLD = 0.25
+_ZOOM_MARGIN = 1.4
+_LARGEST_FACE = 720
+_UPRIGHT_DEGREES = 20
+_BATCH_PIXELS = 2**20
+
+Network = Callable[[torch.Tensor], Sequence[torch.Tensor]]
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One face, upright: its `parts` are boxes in `pixels`, which `to_picture` maps back."""
+
+    pixels: np.ndarray
+    parts: dict[str, Detection]
+    to_picture: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    def box_in_picture(self, name: str) -> Box:
+        return map_box(self.parts[name].box, self.to_picture)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A picture's faces, largest first, and how many likely ones passed `MAX_FACES`."""
+
+    portraits: list[Portrait]
+    faces_left_out: int
+
+
+class Locator:
+    """Runs the part detector twice. `network` maps its `pixel_values` to boxes and scores."""
+
+    def __init__(self, network: Network, config: PartDetectorConfig, device: torch.device) -> None:
+        self.network, self.config, self.device = network, config, device
+
+    def find(self, pictures: Sequence[np.ndarray], part_threshold: float) -> list[Found]:
+        proposals = self._propose(pictures)
+        # Room for false proposals, which the second look removes.
+        examined = [faces[: 2 * MAX_FACES] for faces in proposals]
+        requests = [(p, f.box) for p, faces in zip(pictures, examined, strict=True) for f in faces]
+        portraits = iter(self.look_closely(requests, part_threshold))
+        results = []
+        for faces, proposed in zip(examined, proposals, strict=True):
+            confirmed = [portrait for _ in faces if (portrait := next(portraits))]
+            confirmed.sort(key=lambda portrait: -portrait.parts["face"].confidence)
+            boxes = [portrait.box_in_picture("face") for portrait in confirmed]
+            kept = sorted(_distinct(boxes), key=lambda index: -area(boxes[index]))
+            likely = sum(f.confidence >= self.config.face_threshold for f in proposed[len(faces) :])
+            left_out = likely + len(kept[MAX_FACES:])
+            results.append(Found([confirmed[index] for index in kept[:MAX_FACES]], left_out))
+        return results
+
+    def look_closely(
+        self, requests: Sequence[tuple[np.ndarray, Box]], part_threshold: float, retries: int = 2
+    ) -> list[Portrait | None]:
+        """Confirm a face near each `(pixels, box)` and name its parts; None where there is none."""
+        side = self.config.image_size
+        squares = [square_around(box, _ZOOM_MARGIN) for _, box in requests]
+        zooms = [cut(pixels, s, side) for (pixels, _), s in zip(requests, squares, strict=True)]
+        portraits: list[Portrait | None] = []
+        for (pixels, box), square, output in zip(requests, squares, self._run(zooms), strict=True):
+            boxes = output[0] * (size(square)[0] / side) + np.tile(square[:2], 2)
+            detections = suppress(boxes, output[1], min(part_threshold, _PROPOSAL_THRESHOLD))
+            faces = [d for d in detections if d.kind == "face" and iou(d.box, box) > 0.2]
+            if not faces:
+                portraits.append(None)
+                continue
+            face = max(faces, key=lambda d: d.confidence * iou(d.box, box))
+            parts = parts_of(face, detections)
+            lean = lean_degrees(face, parts)
+            turn = lean if abs(lean) > _UPRIGHT_DEGREES else 0.0
+            if retries and (turn or iou(face.box, box) < 0.6):
+                portraits.append(self._look_again(pixels, face, turn, part_threshold, retries - 1))
+            elif face.confidence < self.config.face_threshold:
+                portraits.append(None)
+            else:
+                sure = [part for part in parts if part.confidence >= part_threshold]
+                portraits.append(_portrait(pixels, name_parts(face, sure, lean)))
+        return portraits
+
+    def _look_again(
+        self, pixels: np.ndarray, face: Detection, lean: float, threshold: float, retries: int
+    ) -> Portrait | None:
+        # A photo on its side is turned by exactly a quarter, which costs no sharpness.
+        quarters = 90.0 * round(lean / 90)
+        lean = quarters if abs(lean - quarters) <= _UPRIGHT_DEGREES else lean
+        patch, into_patch = levelled(pixels, face.box, lean, _LARGEST_FACE)
+        request = (patch, map_box(face.box, into_patch))
+        if portrait := self.look_closely([request], threshold, retries)[0]:
+            return replace(portrait, to_picture=np.linalg.inv(into_patch) @ portrait.to_picture)
+        return None
+
+    def _propose(self, pictures: Sequence[np.ndarray]) -> list[list[Detection]]:
+        scans = [(index, *scan) for index, pixels in enumerate(pictures) for scan in _scans(pixels)]
+        proposals: list[list[Detection]] = [[] for _ in pictures]
+        outputs = self._run([tile for _, tile, _ in scans])
+        for (index, _, to_picture), (boxes, scores) in zip(scans, outputs, strict=True):
+            for face in suppress(boxes, scores[:, :1], _PROPOSAL_THRESHOLD):
+                box = map_box(face.box, to_picture)
+                inside = clip_box(box, *pictures[index].shape[1::-1])
+                if size(inside).min() > 8:
+                    proposals[index].append(replace(face, box=box))
+        for faces in proposals:
+            faces.sort(key=lambda face: -face.confidence)
+            faces[:] = [faces[i] for i in _distinct([f.box for f in faces], nested_too=False)]
+            faces.sort(key=lambda f: (f.confidence < self.config.face_threshold, -area(f.box)))
+        return proposals
+
+    def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+        by_shape = defaultdict(list)
+        for index, image in enumerate(images):
+            by_shape[image.shape].append(index)
+        outputs = {}
+        for (height, width, _), indices in by_shape.items():
+            step = max(1, _BATCH_PIXELS // (height * width))
+            for batch in (indices[at : at + step] for at in range(0, len(indices), step)):
+                stack = torch.from_numpy(np.stack([images[i] for i in batch])).to(self.device)
+                boxes, scores = self.network(stack.permute(0, 3, 1, 2).contiguous() / 255)[:2]
+                pairs = zip(boxes.cpu().numpy(), scores.cpu().numpy(), strict=True)
+                outputs.update(zip(batch, pairs, strict=True))
+        return [outputs[index] for index in range(len(images))]
+
+
+def _scans(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Tiles of the picture at each scale that a face may need, with their matrices back to it."""
+    height, width = pixels.shape[:2]
+    sides, side = [], _FINEST_SCALE * max(height, width)
+    while side > 1.2 * _COARSEST_SIDE:
+        sides.append(side)
+        side /= 5
+    for side in [*sides, _COARSEST_SIDE]:
+        scale = side / max(height, width)
+        pixels = resized(pixels, max(1, round(width * scale)), max(1, round(height * scale)))
+        # A border lets the detector see where a face that fills the picture ends.
+        border = 16 if side == _COARSEST_SIDE else 0
+        stride = _TILE_SIDE - _TILE_OVERLAP
+        for y in range(0, max(1, pixels.shape[0] - _TILE_OVERLAP), stride):
+            for x in range(0, max(1, pixels.shape[1] - _TILE_OVERLAP), stride):
+                tile = pixels[y : y + _TILE_SIDE, x : x + _TILE_SIDE]
+                below, right = (border + -extent % 32 for extent in tile.shape[:2])
+                tile = cv2.copyMakeBorder(
+                    tile, border, below, border, right, cv2.BORDER_CONSTANT, value=PADDING_GREY
+                )
+                corner = np.array([x - border, y - border]) / scale
+                yield tile, np.linalg.inv(into_crop(np.concatenate([corner, corner + 1]), scale))
+
+
+def _distinct(boxes: list[Box], nested_too: bool = True) -> list[int]:
+    """Indices of the boxes that do not repeat an earlier one."""
+    kept: list[int] = []
+    stack = np.array(boxes).reshape(-1, 4)
+    for index, box in enumerate(boxes):
+        repeats = iou(box, stack[kept]) > 0.35
+        if nested_too:
+            smaller = np.minimum(area(box), area(stack[kept]))
+            repeats |= intersection(box, stack[kept]) > 0.7 * smaller
+        if not repeats.any():
+            kept.append(index)
+    return kept
+
+
+def _portrait(pixels: np.ndarray, parts: dict[str, Detection]) -> Portrait:
+    if size(parts["face"].box).max() <= 1.2 * _LARGEST_FACE:
+        return Portrait(pixels, parts)
+    patch, into_patch = levelled(pixels, parts["face"].box, 0, _LARGEST_FACE)
+    moved = {name: replace(part, box=map_box(part.box, into_patch)) for name, part in parts.items()}
+    return Portrait(patch, moved, np.linalg.inv(into_patch))

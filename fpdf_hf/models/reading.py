@@ -1,0 +1,126 @@
+"""The one reader of pictures: any input in, upright sRGB pixels out."""
+
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+Picture: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+MAX_BYTES = 100_000_000
+MAX_PIXELS = 130_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF")
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".tif", ".tiff", ".bmp"}
+    | {".avif", ".heic", ".heif", ".hif"}
+)
+_TOO_MANY_PIXELS = f"The picture has more than {MAX_PIXELS // 10**6} megapixels."
+
+
+class UnreadablePictureError(ValueError):
+    """The input is no usable picture; the message names the cause in one sentence."""
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Return a file's content, but never more than it takes to see that it is too large."""
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
+    except OSError as error:
+        raise UnreadablePictureError(f"The file cannot be opened: {error.strerror}.") from error
+
+
+def read_picture(picture: Picture) -> np.ndarray:
+    """Decode a path, file content, PIL image or RGB array to `(height, width, 3)` uint8 RGB.
+
+    EXIF rotation and colour profiles are applied, and transparency is laid on white.
+    """
+    return read_with_xmp(picture)[0]
+
+
+def read_with_xmp(picture: Picture) -> tuple[np.ndarray, bytes]:
+    """Like `read_picture`, with the picture's XMP metadata beside the pixels."""
+    if isinstance(picture, np.ndarray):
+        return _checked_array(picture), b""
+    if isinstance(picture, str | os.PathLike):
+        picture = read_bytes(picture)
+    if not isinstance(picture, bytes | Image.Image):
+        raise TypeError(f"Expected a path, bytes, a PIL image or an array, not {type(picture)}.")
+    try:
+        image = _open(picture) if isinstance(picture, bytes) else picture
+        if image.width * image.height > MAX_PIXELS:
+            raise UnreadablePictureError(_TOO_MANY_PIXELS)
+        if image is picture:
+            image = image.copy()
+        ImageOps.exif_transpose(image, in_place=True)
+        xmp = image.info.get("xmp") or b""
+        pixels = _checked_array(np.asarray(_to_srgb(image)))
+        return pixels, xmp.encode() if isinstance(xmp, str) else xmp
+    except UnreadablePictureError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise UnreadablePictureError(_TOO_MANY_PIXELS) from error
+    except UnidentifiedImageError as error:
+        raise UnreadablePictureError(
+            "The file is not a JPEG, PNG, WebP, HEIC, AVIF, GIF, TIFF or BMP picture, "
+            "or its start is damaged."
+        ) from error
+    except Exception as error:  # Pillow's decoders share no error type.
+        raise UnreadablePictureError("The picture is cut off or damaged.") from error
+
+
+def _open(content: bytes) -> Image.Image:
+    if not content:
+        raise UnreadablePictureError("The file is empty.")
+    if len(content) > MAX_BYTES:
+        raise UnreadablePictureError(f"The file is larger than {MAX_BYTES // 10**6} MB.")
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        try:
+            return Image.open(io.BytesIO(content), formats=FORMATS[:-1])
+        except UnidentifiedImageError:
+            # Registered only when needed, so that importing the package leaves Pillow alone.
+            try:
+                from pillow_heif import register_heif_opener
+            except ImportError:
+                raise UnreadablePictureError(
+                    "The file is no picture, or a HEIC picture, which needs pillow-heif."
+                ) from None
+            register_heif_opener()
+            return Image.open(io.BytesIO(content), formats=FORMATS[-1:])
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I") or image.mode == "F":
+        values = np.asarray(image, dtype=np.float32)
+        white = next((level for level in (1, 255) if values.max() <= level), 65535)
+        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        backdrop = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+    if image.mode not in ("RGB", "CMYK", "L"):
+        image = image.convert("RGB")
+    if profile:
+        try:
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            if not ImageCms.getProfileDescription(source).startswith("sRGB"):
+                srgb = ImageCms.createProfile("sRGB")
+                image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+        except (ImageCms.PyCMSError, OSError):
+            pass  # Viewers ignore a broken profile too.
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _checked_array(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+        raise UnreadablePictureError(
+            f"Pixels must be uint8 RGB of shape (height, width, 3), not {pixels.dtype} "
+            f"of shape {pixels.shape}."
+        )
+    if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
+        raise UnreadablePictureError(_TOO_MANY_PIXELS)
+    return np.ascontiguousarray(pixels)
