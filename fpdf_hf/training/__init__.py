@@ -1,0 +1,1 @@
+"""Building the shipped models from the corpus or from your own folders."""

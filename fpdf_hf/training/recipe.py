@@ -1,0 +1,223 @@
+"""The whole training run, step by step. A finished step is kept on disk and not repeated."""
+
+import copy
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from accelerate import PartialState
+from safetensors.torch import load_file, save_file
+from tqdm.auto import tqdm
+
+from ..acceleration import traced_detector
+from ..detector import SHIPPED_WEIGHTS, DeepfakeDetector
+from ..models.configuration_fpdf import (
+    CLASSIFIED_KINDS,
+    FaceForensicsConfig,
+    OrganTransformerConfig,
+    PartClassifierConfig,
+    TrunkConfig,
+)
+from ..models.files import atomic_path
+from ..models.locating import Locator
+from ..models.modeling_face_forensics import FaceForensicsModel
+from ..models.modeling_organ_transformer import OrganTransformer
+from ..models.modeling_part_classifier import PartClassifier
+from ..models.modeling_part_detector import PartDetector
+from ..models.trunk import Trunk
+from ..saving import save_half
+from . import heads
+from .calibration import calibrate
+from .conditions import examine_rows
+from .corpus import load_corpus
+from .detector_training import train_yolo
+from .features import SHARD_ROWS, ShardWriter, plan_views, standardise
+from .folders import load_folder, with_boxes
+from .forgeries import render_regions
+from .pretrained import dinov2_trunk
+from .shards import StoredViews
+from .views import forgeable
+
+_EPOCH_PICTURES = 12_800
+# The ensemble paper's focusing parameters.
+_FOCAL_GAMMAS = {"eye": 0.5, "cornea": 0.0, "nose": 0.5, "mouth": 1.0, "face": 2.0}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What decides a run's result; the options of `fpdf-hf train` describe each."""
+
+    folder: str | None
+    detector_epochs: int
+    views: int
+    renders: int
+    backbone: str
+    loss: str
+    seed: int
+
+
+class Run:
+    def __init__(self, settings: Settings, run_dir: Path, data_dir: Path, cpu: bool) -> None:
+        self.settings, self.run_dir, self.data_dir = settings, run_dir, data_dir
+        self.processes = PartialState(cpu=cpu or not torch.cuda.is_available())
+        self.device = self.processes.device
+        if self.device.type == "cuda":
+            self.bfloat16 = torch.cuda.is_bf16_supported()
+        else:
+            self.bfloat16 = torch.cpu._is_avx512_bf16_supported()
+        self.dtype = torch.bfloat16 if self.bfloat16 else torch.float32
+        self._remember_settings()
+
+    def train(self) -> Path:
+        """Build every model, and return the folder that `from_pretrained` loads."""
+        stages: dict[str, Any] = {"part_detector": self.part_detector}
+        for kind in CLASSIFIED_KINDS:
+            stages[f"{kind}_classifier"] = self.part_classifier(kind)
+        stages["organ_transformer"] = self.organ_transformer()
+        target = self.run_dir / "model"
+        if self.processes.is_main_process:
+            model = self.assemble(stages)
+            rows = self.rows[(self.rows.split == "val") & (self.rows["head"] != "")]
+            detector = DeepfakeDetector(model.to(self.device))
+            evidence = examine_rows(detector, rows, "clean") + examine_rows(detector, rows, "web")
+            model.calibration = calibrate(evidence, 2 * list(rows.kind))
+            save_half(model, target)
+        return target
+
+    def assemble(self, stages: dict[str, Any]) -> FaceForensicsModel:
+        data = "folder" if self.settings.folder else "corpus"
+        model = FaceForensicsModel(FaceForensicsConfig(training_data=data))
+        model.trunk = self.trunk
+        for name, stage in stages.items():
+            model.replace_stage(name, stage)
+        # Rounded as it will be stored, so that the calibration is the stored model's.
+        return model.half().float().eval()
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        if not self.settings.folder:
+            return load_corpus(self.data_dir)
+        return with_boxes(load_folder(Path(self.settings.folder), self.data_dir), self.locator)
+
+    @cached_property
+    def part_detector(self) -> PartDetector:
+        # Folders of real and fake pictures have no boxes to learn from.
+        if self.settings.folder or not self.settings.detector_epochs:
+            return FaceForensicsModel.from_pretrained(SHIPPED_WEIGHTS).standalone("part_detector")
+        if self.processes.num_processes > 1 and self.device.type == "cpu":
+            raise ValueError("ultralytics spreads over GPUs only. Add `--detector-epochs 0`.")
+        gpus = ",".join(map(str, range(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))))
+        return train_yolo(
+            self.rows,
+            self.data_dir,
+            self.run_dir / "detector",
+            epochs=self.settings.detector_epochs,
+            epoch_pictures=_EPOCH_PICTURES,
+            seed=self.settings.seed,
+            device="cpu" if self.device.type == "cpu" else gpus,
+            bfloat16=self.bfloat16,
+        )
+
+    @cached_property
+    def locator(self) -> Locator:
+        detector = self.part_detector.to(self.device)
+        network = traced_detector(detector) if self.device.type == "cpu" else detector
+        return Locator(network, detector.config, self.device)
+
+    @cached_property
+    def plan(self) -> pd.DataFrame:
+        rows = self.rows[(self.rows.split == "train") & (self.rows["head"] != "")]
+        ours = forgeable(rows)[: self.settings.renders][self._my_share]
+        render_regions(ours, self.data_dir / "renders", str(self.device), self.dtype)
+        self.processes.wait_for_everyone()
+        return plan_views(rows, self.settings.views, self.data_dir / "renders", self.settings.seed)
+
+    @cached_property
+    def trunk(self) -> Trunk:
+        file, plan = self.run_dir / "trunk.safetensors", self.plan
+        if self.processes.is_main_process and not file.exists():
+            trunk = dinov2_trunk()
+            faces = ShardWriter(self.locator, None, self.data_dir, self.settings.seed).faces(
+                plan[:96]
+            )
+            standardise(trunk, np.stack([face.face_crop for _, _, face in faces]))
+            with atomic_path(file) as path:
+                save_file(trunk.state_dict(), path)
+        self.processes.wait_for_everyone()
+        trunk = Trunk(TrunkConfig())
+        trunk.load_state_dict(load_file(file))
+        return trunk.eval()
+
+    @cached_property
+    def trunk_views(self) -> StoredViews:
+        return self._stored_views("dinov2", copy.deepcopy(self.trunk).to(self.device, self.dtype))
+
+    @cached_property
+    def resnet_views(self) -> StoredViews:
+        return self._stored_views("resnet18", None)
+
+    def part_classifier(self, kind: str) -> PartClassifier:
+        folder = self.run_dir / f"{kind}_classifier"
+        if not (folder / "model").exists():
+            resnet = self.settings.backbone == "resnet18"
+            config = PartClassifierConfig(
+                part=kind,
+                backbone="resnet18" if resnet else "shared",
+                focal_gamma=_FOCAL_GAMMAS[kind] if self.settings.loss == "focal" else 0.0,
+            )
+            views = self.resnet_views if resnet else self.trunk_views
+            schedule = heads.RESNET if resnet else heads.PART_HEAD
+            model = heads.train_part_classifier(views, config, schedule, folder, **self._fitting)
+            self._keep(model, folder)
+        return PartClassifier.from_pretrained(folder / "model")
+
+    def organ_transformer(self) -> OrganTransformer:
+        folder = self.run_dir / "organ_transformer"
+        if not (folder / "model").exists():
+            config = OrganTransformerConfig(backbone="shared")
+            model = heads.train_organ_transformer(
+                self.trunk_views, config, heads.ORGANS, folder, **self._fitting
+            )
+            self._keep(model, folder)
+        return OrganTransformer.from_pretrained(folder / "model")
+
+    @property
+    def _fitting(self) -> dict[str, Any]:
+        return {"seed": self.settings.seed, "device": self.device.type, "bfloat16": self.bfloat16}
+
+    @property
+    def _my_share(self) -> slice:
+        return slice(self.processes.process_index, None, self.processes.num_processes)
+
+    def _stored_views(self, name: str, trunk: Trunk | None) -> StoredViews:
+        starts = range(0, len(self.plan), SHARD_ROWS)
+        folder = self.run_dir / "views" / name / "train"
+        files = {start: folder / f"{start // SHARD_ROWS:05}.safetensors" for start in starts}
+        writer = ShardWriter(self.locator, trunk, self.data_dir, self.settings.seed)
+        for start in tqdm(starts[self._my_share], desc="Views"):
+            if not files[start].exists():
+                writer.write(self.plan[start : start + SHARD_ROWS], files[start])
+        self.processes.wait_for_everyone()
+        return StoredViews(list(files.values()), self.rows)
+
+    def _keep(self, model: Any, folder: Path) -> None:
+        if self.processes.is_main_process:
+            with atomic_path(folder / "model") as path:
+                model.save_pretrained(path)
+        self.processes.wait_for_everyone()
+
+    def _remember_settings(self) -> None:
+        file, settings = self.run_dir / "settings.json", asdict(self.settings)
+        if file.exists() and (earlier := json.loads(file.read_text())) != settings:
+            changed = ", ".join(
+                f"{key}={earlier.get(key)}" for key in settings if settings[key] != earlier.get(key)
+            )
+            raise ValueError(f"{self.run_dir} holds a run with {changed}. Choose another --out.")
+        with atomic_path(file) as path:
+            path.write_text(json.dumps(settings, indent=2))
