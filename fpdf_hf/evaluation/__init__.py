@@ -1,0 +1,1 @@
+"""Measuring accuracy and speed, end to end."""

@@ -1,0 +1,1 @@
+"""Model repositories, their cards, and publishing."""
