@@ -179,7 +179,7 @@ def train(
     ),
     folder: Folder = None,
     detector_epochs: Annotated[int, Option(min=0, help="0 keeps the shipped detector.")] = 24,
-    views: Annotated[int, Option(min=1, help="Training views; each takes 0.25 MB.")] = 80_000,
+    views: Annotated[int, Option(min=1, help="Training views; each takes 0.25 MB.")] = 49_152,
     renders: Annotated[int, Option(min=0, help="Faces to re-render with an autoencoder.")] = 800,
     backbone: Annotated[Backbone, Option(help="Of the part classifiers.")] = Backbone.dinov2,
     loss: Annotated[Loss, Option(help="Of the part classifiers.")] = Loss.cross_entropy,

@@ -8,6 +8,8 @@ from .geometry import PART_KINDS
 
 FORMAT_VERSION = 1
 FAKE_KINDS = ("gan", "diffusion", "swap", "edit")
+# The heads' outputs. Forgeries that training makes from real faces have outputs of their own.
+CLASSES = ("real", *FAKE_KINDS, "self_made_swap", "self_made_edit")
 CLASSIFIED_KINDS = ("eye", "cornea", "nose", "mouth", "face")
 
 # How much of its surroundings a part's crop shows, and the crop's side for the trunk.
@@ -48,8 +50,8 @@ class PartDetectorConfig(FpdfConfig):
 
     architecture: dict[str, Any] | None = None
     image_size: int = 192
-    face_threshold: float = 0.5
-    part_threshold: float = 0.5
+    face_threshold: float = 0.7
+    part_threshold: float = 0.55
 
     def label_names(self) -> tuple[str, ...]:
         return PART_KINDS
@@ -79,7 +81,8 @@ class PartClassifierConfig(TrunkConfig):
 
     part: str = "eye"
     hidden_size: int = 128
-    dropout: float = 0.3
+    feature_dropout: float = 0.1
+    dropout: float = 0.2
     focal_gamma: float = 0.0
 
     @property
@@ -91,6 +94,7 @@ class OrganTransformerConfig(TrunkConfig):
     model_type = "fpdf_organ_transformer"
 
     hidden_size: int = 96
+    feature_dropout: float = 0.1
     dropout: float = 0.2
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .configuration_fpdf import CLASSES
 from .evidence import FaceEvidence
 from .geometry import PART_NAMES, kind_of
 from .report import METHODS
@@ -24,6 +25,7 @@ class Calibration:
         blend: the factors of the organ and part scores in the fused score.
         scaling: each method's slope and offset from score to log odds.
         thresholds: each method's probabilities up to which a face is real, and from which fake.
+        part_offset: the prior log odds of fake, added to a single part's own.
         suspect_part: the probability from which a single part is pointed out.
     """
 
@@ -37,6 +39,7 @@ class Calibration:
     thresholds: dict[str, Sequence[float]] = field(
         default_factory=lambda: dict.fromkeys(METHODS, (0.3, 0.9))
     )
+    part_offset: float = 0.0
     suspect_part: float = 0.99
 
 
@@ -59,7 +62,10 @@ def collect_ballots(faces: Sequence[FaceEvidence], voters: Sequence[Sequence[str
     """Gather, for each face, the votes of the parts that `voters` names for it."""
     shape = (len(faces), len(PART_NAMES))
     ballots = Ballots(
-        *np.full((2, *shape), np.nan), np.zeros((*shape, 5)), np.zeros(shape), *np.ones((2, *shape))
+        *np.full((2, *shape), np.nan),
+        np.zeros((*shape, len(CLASSES))),
+        np.zeros(shape),
+        *np.ones((2, *shape)),
     )
     for row, (face, names) in enumerate(zip(faces, voters, strict=True)):
         for name in names:
@@ -120,14 +126,16 @@ def log_odds(ballots: Ballots, calibration: Calibration) -> dict[str, np.ndarray
     }
 
 
-def part_probabilities(ballots: Ballots, method: str) -> np.ndarray:
+def part_probabilities(ballots: Ballots, calibration: Calibration, method: str) -> np.ndarray:
     """Each part's own probability of being fake under `method`; NaN where it does not vote."""
     parts, organs = ballots.part_logits, ballots.organ_logits
     fused = (
         np.where(np.isnan(parts), organs, parts) + np.where(np.isnan(organs), parts, organs)
     ) / 2
     with np.errstate(invalid="ignore"):
-        return sigmoid({"parts": parts, "organs": organs, "fused": fused}[method])
+        return sigmoid(
+            {"parts": parts, "organs": organs, "fused": fused}[method] + calibration.part_offset
+        )
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:

@@ -15,11 +15,14 @@ from .geometry import PADDING_GREY, Box, area, clip_box, intersection, iou, map_
 
 MAX_FACES = 64
 SMALLEST_FACE = 48
-# The detector sees faces from about 12 px, so the finest scan shows the smallest at 14.
-_FINEST_SCALE = 14 / SMALLEST_FACE
+# The detector sees faces from about 12 px, so the finest scan shows the smallest at 16.
+_FINEST_SCALE = 16 / SMALLEST_FACE
 _COARSEST_SIDE = 128
 _TILE_SIDE, _TILE_OVERLAP = 1024, 128
-_PROPOSAL_THRESHOLD = 0.25
+_PROPOSAL_THRESHOLD = 0.08
+_DETECTION_FLOOR = 0.25
+_LIKELY_PROPOSAL = 0.5
+_PROOF_OF_FACE, _SURE_FACE = 0.4, 0.85
 _ZOOM_MARGIN = 1.4
 _LARGEST_FACE = 720
 _UPRIGHT_DEGREES = 20
@@ -66,7 +69,7 @@ class Locator:
             confirmed.sort(key=lambda portrait: -portrait.parts["face"].confidence)
             boxes = [portrait.box_in_picture("face") for portrait in confirmed]
             kept = sorted(_distinct(boxes), key=lambda index: -area(boxes[index]))
-            likely = sum(f.confidence >= self.config.face_threshold for f in proposed[len(faces) :])
+            likely = sum(f.confidence >= _LIKELY_PROPOSAL for f in proposed[len(faces) :])
             left_out = likely + len(kept[MAX_FACES:])
             results.append(Found([confirmed[index] for index in kept[:MAX_FACES]], left_out))
         return results
@@ -81,7 +84,7 @@ class Locator:
         portraits: list[Portrait | None] = []
         for (pixels, box), square, output in zip(requests, squares, self._run(zooms), strict=True):
             boxes = output[0] * (size(square)[0] / side) + np.tile(square[:2], 2)
-            detections = suppress(boxes, output[1], min(part_threshold, _PROPOSAL_THRESHOLD))
+            detections = suppress(boxes, output[1], min(part_threshold, _DETECTION_FLOOR))
             faces = [d for d in detections if d.kind == "face" and iou(d.box, box) > 0.2]
             if not faces:
                 portraits.append(None)
@@ -92,12 +95,17 @@ class Locator:
             turn = lean if abs(lean) > _UPRIGHT_DEGREES else 0.0
             if retries and (turn or iou(face.box, box) < 0.6):
                 portraits.append(self._look_again(pixels, face, turn, part_threshold, retries - 1))
-            elif face.confidence < self.config.face_threshold:
+            elif not self._convincing(face, parts):
                 portraits.append(None)
             else:
                 sure = [part for part in parts if part.confidence >= part_threshold]
                 portraits.append(_portrait(pixels, name_parts(face, sure, lean)))
         return portraits
+
+    def _convincing(self, face: Detection, parts: list[Detection]) -> bool:
+        # Cups and wheels can score as faces, but they show no parts.
+        shows_parts = sum(part.confidence >= _PROOF_OF_FACE for part in parts) >= 2
+        return face.confidence >= (self.config.face_threshold if shows_parts else _SURE_FACE)
 
     def _look_again(
         self, pixels: np.ndarray, face: Detection, lean: float, threshold: float, retries: int
@@ -124,7 +132,7 @@ class Locator:
         for faces in proposals:
             faces.sort(key=lambda face: -face.confidence)
             faces[:] = [faces[i] for i in _distinct([f.box for f in faces], nested_too=False)]
-            faces.sort(key=lambda f: (f.confidence < self.config.face_threshold, -area(f.box)))
+            faces.sort(key=lambda f: (f.confidence < _LIKELY_PROPOSAL, -area(f.box)))
         return proposals
 
     def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -14,7 +14,9 @@ from .organs import ORGAN_NAMES, USUAL_BOXES
 # A part's longer side in the original's pixels, below which it does not vote.
 SMALLEST_PARTS = {"face": 0.9 * SMALLEST_FACE, "eye": 9, "cornea": 8, "nose": 13, "mouth": 13,
                   "eyebrow": 13, "ear": 13}  # fmt: skip
-LEAST_SHARPNESS = 0.13
+LEAST_SHARPNESS = 0.12
+# The fine contrast that rounding to 8 bits gives even a wholly blurred picture.
+_ROUNDING_CONTRAST = 0.2
 _FACE_SIDE = TRUNK_CROP_SIDES["face"]
 
 
@@ -48,7 +50,7 @@ class Sighting:
         """The organ transformer's weight: 0 with a flaw, and 1 when sure, large and sharp."""
         if self.flaw:
             return 0.0
-        ratios = (self.confidence / 0.75, self.size_ratio / 1.6, self.sharpness / 0.2)
+        ratios = (self.confidence / 0.75, self.size_ratio / 1.6, self.sharpness / 0.18)
         return float(np.prod(np.minimum(ratios, 1)))
 
 
@@ -87,7 +89,7 @@ def measure(portrait: Portrait) -> MeasuredFace:
     for name, part in portrait.parts.items():
         x0, y0, x1, y1 = clip_box(boxes[name] * _FACE_SIDE, _FACE_SIDE - 1, _FACE_SIDE - 1)
         inside = np.s_[int(y0) : int(y1) + 1, int(x0) : int(x1) + 1]
-        sharpness = float(fine[inside].mean() / (coarse[inside].mean() + 0.1))
+        sharpness = float((fine[inside].mean() - _ROUNDING_CONTRAST) / (coarse[inside].mean() + 0.1))
         sightings[name] = Sighting(name, portrait.box_in_picture(name), part.confidence, sharpness)
     organ_boxes = np.array([boxes.get(name, USUAL_BOXES[name]) for name in ORGAN_NAMES], np.float32)
     to_picture = portrait.to_picture @ np.linalg.inv(into_shares)

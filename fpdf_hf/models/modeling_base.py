@@ -7,9 +7,10 @@ from safetensors import SafetensorError
 from torch import nn
 from transformers import PreTrainedModel
 
-from .configuration_fpdf import CheckpointError
+from .configuration_fpdf import CLASSES, CheckpointError
 
 NO_LABEL = -100
+_SELF_MADE_DISCOUNT = 2.5
 
 
 class FpdfPreTrainedModel(PreTrainedModel):
@@ -22,6 +23,7 @@ class FpdfPreTrainedModel(PreTrainedModel):
     def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
         """Load as usual, but refuse a checkpoint that would leave any weight untrained."""
         wants_info = kwargs.pop("output_loading_info", False)
+        kwargs |= {"ignore_mismatched_sizes": True}  # They are named below, with the other faults.
         try:
             model, info = super().from_pretrained(*args, output_loading_info=True, **kwargs)
         except SafetensorError as error:
@@ -44,6 +46,15 @@ def real_or_fake(kind_logits: torch.Tensor) -> torch.Tensor:
     """Merge logits over `real` and the kinds of fake into logits over `real` and `fake`."""
     fake = kind_logits[..., 1:].logsumexp(dim=-1, keepdim=True)
     return torch.cat([kind_logits[..., :1], fake], dim=-1)
+
+
+def as_in_training(kind_logits: torch.Tensor) -> torch.Tensor:
+    """Raise the self-made classes for the loss, so that the model learns to lower them.
+
+    They are subtle and far commoner in training than in life, and would cause false alarms.
+    """
+    raised = [_SELF_MADE_DISCOUNT * name.startswith("self_made") for name in CLASSES]
+    return kind_logits + kind_logits.new_tensor(raised)
 
 
 def focal_loss(logits: torch.Tensor, labels: torch.Tensor, gamma: float = 0.0) -> torch.Tensor:

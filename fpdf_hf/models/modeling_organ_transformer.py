@@ -6,18 +6,16 @@ import torch
 from torch import nn
 from transformers.utils import ModelOutput
 
-from .configuration_fpdf import FAKE_KINDS, OrganTransformerConfig
+from .configuration_fpdf import CLASSES, OrganTransformerConfig
 from .geometry import kind_of
-from .modeling_base import NO_LABEL, FpdfPreTrainedModel, focal_loss, real_or_fake
+from .modeling_base import NO_LABEL, FpdfPreTrainedModel, as_in_training, focal_loss, real_or_fake
 from .organs import CELL_COUNTS, GRIDS, ORGAN_NAMES, USUAL_BOXES, pool_cells
 from .trunk import FACE_GRID, Trunk
-
-_CLASS_COUNT = 1 + len(FAKE_KINDS)
 
 
 @dataclass
 class OrganTransformerOutput(ModelOutput):
-    """Organs run in the order of `ORGAN_NAMES`, and kinds as real, gan, diffusion, swap, edit.
+    """Organs run in the order of `ORGAN_NAMES`, and kinds in that of `CLASSES`.
 
     Attributes:
         logits: `(batch, 2)`, real and fake.
@@ -77,8 +75,8 @@ class OrganBranch(nn.Module):
             nn.Dropout(config.dropout),
             nn.Linear(2 * width, width),
         )
-        self.head = nn.Linear(width, _CLASS_COUNT)
-        self.vote = nn.Linear(grid[0] * grid[1] * width, _CLASS_COUNT)
+        self.head = nn.Linear(width, len(CLASSES))
+        self.vote = nn.Linear(grid[0] * grid[1] * width, len(CLASSES))
 
     def forward(self, cells: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         hidden = self.projection(cells).reshape(-1, *self.positions.shape) + self.positions
@@ -94,7 +92,7 @@ class OrganTransformer(FpdfPreTrainedModel):
     def __init__(self, config: OrganTransformerConfig) -> None:
         super().__init__(config)
         self.backbone = None if config.backbone == "shared" else Trunk(config)
-        self.channel_dropout = nn.Dropout1d(config.dropout)
+        self.channel_dropout = nn.Dropout1d(config.feature_dropout)
         self.branches = nn.ModuleDict({kind: OrganBranch(config, g) for kind, g in GRIDS.items()})
         self.post_init()
 
@@ -146,7 +144,7 @@ class OrganTransformer(FpdfPreTrainedModel):
         losses = [
             focal_loss(predicted, wanted)
             for predicted, wanted in (
-                (kind_logits, kind_labels),
+                (as_in_training(kind_logits), kind_labels),
                 (organ_logits, organ_labels),
                 (cell_logits, cell_labels),
             )

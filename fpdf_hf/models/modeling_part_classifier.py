@@ -8,8 +8,8 @@ import torch
 from torch import nn
 from transformers.utils import ModelOutput
 
-from .configuration_fpdf import FAKE_KINDS, PartClassifierConfig
-from .modeling_base import FpdfPreTrainedModel, focal_loss, real_or_fake
+from .configuration_fpdf import CLASSES, PartClassifierConfig
+from .modeling_base import FpdfPreTrainedModel, as_in_training, focal_loss, real_or_fake
 from .trunk import Trunk
 
 RESNET = "resnet18.a1_in1k"
@@ -17,7 +17,7 @@ RESNET = "resnet18.a1_in1k"
 
 @dataclass
 class PartClassifierOutput(ModelOutput):
-    """`logits` are over real and fake; `kind_logits` over real, gan, diffusion, swap and edit."""
+    """`logits` are over real and fake; `kind_logits` over `CLASSES`."""
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
@@ -48,10 +48,11 @@ class PartClassifier(FpdfPreTrainedModel):
             self.backbone = Trunk(config)
         self.register_buffer("feature_mean", torch.zeros(feature_size))
         self.register_buffer("feature_deviation", torch.ones(feature_size))
+        self.feature_dropout = nn.Dropout(config.feature_dropout)
         self.dropout = nn.Dropout(config.dropout)
         self.hidden = nn.Linear(feature_size, config.hidden_size)
         # Each kind of fake leaves traces of its own, so each gets its own output.
-        self.classifier = nn.Linear(2 * config.hidden_size, 1 + len(FAKE_KINDS))
+        self.classifier = nn.Linear(2 * config.hidden_size, len(CLASSES))
         self.post_init()
 
     def forward_features(self, pixel_values: torch.Tensor) -> torch.Tensor:
@@ -74,12 +75,14 @@ class PartClassifier(FpdfPreTrainedModel):
         if features is None:
             assert pixel_values is not None, "Pass `pixel_values` or `features`."
             features = self.forward_features(pixel_values)
-        hidden = self.hidden(self.dropout((features - self.feature_mean) / self.feature_deviation))
-        kind_logits = self.classifier(torch.cat([hidden, nn.functional.gelu(hidden)], dim=-1))
+        standard = (features - self.feature_mean) / self.feature_deviation
+        hidden = self.hidden(self.feature_dropout(standard))
+        hidden = torch.cat([hidden, nn.functional.gelu(hidden)], dim=-1)
+        kind_logits = self.classifier(self.dropout(hidden))
         logits = real_or_fake(kind_logits)
         loss = None
         if kind_labels is not None:
-            loss = focal_loss(kind_logits, kind_labels, self.config.focal_gamma)
+            loss = focal_loss(as_in_training(kind_logits), kind_labels, self.config.focal_gamma)
         elif labels is not None:
             loss = focal_loss(logits, labels, self.config.focal_gamma)
         return PartClassifierOutput(loss=loss, logits=logits, kind_logits=kind_logits)

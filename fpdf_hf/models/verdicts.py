@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from .configuration_fpdf import FAKE_KINDS
+from .configuration_fpdf import CLASSES
 from .evidence import Evidence, FaceEvidence
 from .fusion import (
     Calibration,
@@ -101,7 +101,7 @@ def _judge(
         name: _rounded(odds[0] - crowd) for name, odds in log_odds(ballots, calibration).items()
     }
     weights = method_weights(ballots, calibration)[method][0]
-    own = part_probabilities(ballots, method)[0]
+    own = part_probabilities(ballots, calibration, method)[0]
     parts = []
     for name, weight, probability in zip(PART_NAMES, weights, own, strict=True):
         seen, used = face.sightings.get(name), not np.isnan(probability)
@@ -136,12 +136,13 @@ def _judge(
     else:
         verdict = "real"
     kinds = kind_logits(ballots)[0, 1:]
+    likeliest = CLASSES[1 + kinds.argmax()].removeprefix("self_made_")
     return Face(
         box_xyxy=_whole_pixels(face.sightings["face"].box, picture_size),
         verdict=verdict,
         fake_probability=score,
         reason=reason,
-        suspected_kind=FAKE_KINDS[kinds.argmax()] if verdict != "real" and kinds.any() else None,
+        suspected_kind=likeliest if verdict != "real" and kinds.any() else None,
         suspect_parts=suspects,
         method_probabilities=scores,
         parts=parts,

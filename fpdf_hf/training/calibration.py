@@ -14,6 +14,7 @@ from ..models.fusion import (
     Calibration,
     collect_ballots,
     log_odds,
+    logit,
     part_probabilities,
     raw_scores,
     sigmoid,
@@ -42,7 +43,7 @@ def calibrate(evidence: Sequence[Evidence], kinds: Sequence[str]) -> Calibration
     for method, scores in raw_scores(ballots, calibration).items():
         line = LogisticRegression(C=10).fit(scores[:, None], fake)
         scaling[method] = [float(line.coef_[0, 0]), float(line.intercept_[0])]
-    calibration = replace(calibration, scaling=dict(scaling))
+    calibration = replace(calibration, scaling=dict(scaling), part_offset=float(logit(fake.mean())))
 
     generated = np.isin(kind, ("gan", "diffusion"))
     thresholds = {}
@@ -51,7 +52,9 @@ def calibrate(evidence: Sequence[Evidence], kinds: Sequence[str]) -> Calibration
         missable = odds[generated if generated.any() else fake]
         real_up_to = min(-0.1, np.quantile(missable, GENERATED_CALLED_REAL))
         thresholds[method] = [float(sigmoid(real_up_to)), float(sigmoid(fake_from))]
-    worst_part = np.nan_to_num(part_probabilities(ballots, "fused")[~fake, 1:]).max(axis=1)
+    worst_part = np.nan_to_num(part_probabilities(ballots, calibration, "fused")[~fake, 1:]).max(
+        axis=1
+    )
     suspect_part = max(0.9, float(np.quantile(worst_part, 1 - REAL_WITH_SUSPECT_PART)))
     return replace(calibration, thresholds=dict(thresholds), suspect_part=suspect_part)
 

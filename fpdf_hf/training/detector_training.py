@@ -55,9 +55,15 @@ class PartTrainer(DetectionTrainer):
         torch.set_num_threads(threads)  # ultralytics would leave a core idle.
         if RANK >= 0:
             self.world_size = int(os.environ["WORLD_SIZE"])  # It counts one machine's GPUs.
-        self.add_callback("on_train_epoch_start", PartTrainer._compose_new_pictures)
-        self.add_callback("on_train_start", PartTrainer._start_progress)
-        self.add_callback("on_train_batch_end", PartTrainer._show_progress)
+
+    def run_callbacks(self, event: str) -> None:
+        """Ours alone: the stock ones report to whichever experiment trackers are installed."""
+        if event == "on_train_start":
+            self._start_progress()
+        elif event == "on_train_epoch_start":
+            self._compose_new_pictures()
+        elif event == "on_train_batch_end":
+            self._show_progress()
 
     def get_dataset(self) -> dict[str, Any]:
         names = dict(enumerate(PART_KINDS))

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from safetensors.numpy import save_file
 
-from ..models.configuration_fpdf import FAKE_KINDS, RESNET_CROP_SIDE, TRUNK_CROP_SIDES
+from ..models.configuration_fpdf import CLASSES, RESNET_CROP_SIDE, TRUNK_CROP_SIDES
 from ..models.files import atomic_path
 from ..models.geometry import PART_NAMES, centre, kind_of, map_points, size
 from ..models.locating import Locator
@@ -23,7 +23,6 @@ from ..models.trunk import FACE_GRID, Trunk, to_pixel_values
 from .forgeries import rendered_file
 from .views import FORGED_ABOVE, REAL_BELOW, View, ViewMaker
 
-CLASSES = ("real", *FAKE_KINDS)
 RECIPES = ("", "self-blended", "rerendered")
 CLASSIFIED_NAMES = tuple(name for name in PART_NAMES if kind_of(name) in TRUNK_CROP_SIDES)
 SHARD_ROWS = 128

@@ -24,9 +24,9 @@ class Schedule:
     weight_decay: float
 
 
-PART_HEAD = Schedule(passes=6, batch_size=256, learning_rate=1e-3, weight_decay=0.3)
+PART_HEAD = Schedule(passes=15, batch_size=256, learning_rate=2e-3, weight_decay=0.5)
 RESNET = Schedule(passes=3, batch_size=64, learning_rate=2e-3, weight_decay=0.05)
-ORGANS = Schedule(passes=5, batch_size=64, learning_rate=1.5e-3, weight_decay=0.2)
+ORGANS = Schedule(passes=10, batch_size=128, learning_rate=2e-3, weight_decay=0.5)
 
 
 def train_part_classifier(
@@ -42,6 +42,7 @@ def train_part_classifier(
         model.feature_deviation.copy_(features.std(dim=0).clamp(min=1e-2))
     else:
         model.backbone.load_state_dict(resnet_weights())
+        model.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     fit(model, Draws(examples, views.part_batch, schedule.passes), schedule, folder, **run)
     return model.eval()
 

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from safetensors import safe_open
 
+from ..models.configuration_fpdf import CLASSES
 from ..models.geometry import PART_NAMES, kind_of
 from ..models.measuring import Sighting
 from ..models.modeling_base import NO_LABEL
@@ -20,6 +21,7 @@ _DETAIL_BINS = (90, 130, 190, 280, 400)
 _ORGAN_COLUMNS = [PART_NAMES.index(name) for name in ORGAN_NAMES]
 _ORGAN_DROPOUT = 0.15
 _SELF_MADE_WEIGHT = 0.7
+_SELF_MADE_SHIFT = CLASSES.index("self_made_swap") - CLASSES.index("swap")
 
 Batch = dict[str, torch.Tensor]
 
@@ -36,7 +38,12 @@ class StoredViews:
         names = ("row", "label", "recipe", "detail", "covered", "tight")
         self.table = pd.DataFrame({name: column(name) for name in names})
         self.table["source"] = rows.source.loc[self.table.row].to_numpy()
-        self.part_labels, self.cell_labels = column("part_labels"), column("cell_labels")
+        shift = _SELF_MADE_SHIFT * (self.table.recipe > 0).to_numpy(np.int8)
+        self.table["label"] += shift
+        self.part_labels, self.cell_labels = (
+            labels + shift[:, None] * (labels > 0)
+            for labels in (column("part_labels"), column("cell_labels"))
+        )
         self.measures = column("measures")
         self.weights = np.array(
             [
