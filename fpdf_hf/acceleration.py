@@ -27,8 +27,8 @@ from .models.files import atomic_path
 
 logger = logging.getLogger(__name__)
 
-# The first block's activations have outliers that 8 bits cannot hold.
-_KEPT_EXACT = r"blocks\.0/"
+# The activations of these blocks have outliers that 8 bits cannot hold.
+_KEPT_EXACT = r"blocks\.[02]/"
 
 
 class OnnxModule:
@@ -55,6 +55,8 @@ class OnnxModule:
         options.log_severity_level = 3
         # Idle threads that spin would take the cores from the next stage.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without this, int8 sums overflow on processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         return onnxruntime.InferenceSession(self._graph(), options, ["CPUExecutionProvider"])
 
     def _graph(self) -> bytes:

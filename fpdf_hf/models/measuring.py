@@ -89,7 +89,9 @@ def measure(portrait: Portrait) -> MeasuredFace:
     for name, part in portrait.parts.items():
         x0, y0, x1, y1 = clip_box(boxes[name] * _FACE_SIDE, _FACE_SIDE - 1, _FACE_SIDE - 1)
         inside = np.s_[int(y0) : int(y1) + 1, int(x0) : int(x1) + 1]
-        sharpness = float((fine[inside].mean() - _ROUNDING_CONTRAST) / (coarse[inside].mean() + 0.1))
+        sharpness = float(
+            (fine[inside].mean() - _ROUNDING_CONTRAST) / (coarse[inside].mean() + 0.1)
+        )
         sightings[name] = Sighting(name, portrait.box_in_picture(name), part.confidence, sharpness)
     organ_boxes = np.array([boxes.get(name, USUAL_BOXES[name]) for name in ORGAN_NAMES], np.float32)
     to_picture = portrait.to_picture @ np.linalg.inv(into_shares)

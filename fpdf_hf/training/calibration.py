@@ -30,8 +30,12 @@ _PRIOR_STRENGTH = 1e-3
 
 
 def calibrate(evidence: Sequence[Evidence], kinds: Sequence[str]) -> Calibration:
-    """Fit on each picture's largest face; `kinds` are `real` or the picture's kind of fake."""
-    usable = [i for i, one in enumerate(evidence) if one.faces and not obstacle(one.faces[0])]
+    """`kinds` are `real` or each picture's kind of fake.
+
+    Pictures with several faces are passed over: their label holds for one of the faces only.
+    """
+    usable = [i for i, one in enumerate(evidence) if len(one.faces) == 1]
+    usable = [i for i in usable if not obstacle(evidence[i].faces[0])]
     faces, kind = [evidence[i].faces[0] for i in usable], np.array(kinds)[usable]
     fake = kind != "real"
     if len(set(fake)) < 2:

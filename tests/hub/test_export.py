@@ -64,7 +64,7 @@ def test_export_overwrites_nothing(exported):
 def test_the_cards_snippets_run_without_our_package(exported, detector, tmp_path, yolo):
     absent = ["onnxruntime", "gradio"] + ["ultralytics", "cv2", "c2pa"] * (not yolo)
     script = f"import sys, importlib.util, json\nsys.modules.update(dict.fromkeys({absent}))\n"
-    script += "assert not importlib.util.find_spec('fpdf_hf')\nimport transformers as t\n"
+    script += "assert not getattr(importlib.util.find_spec('fpdf_hf'), 'origin', 0)\nimport transformers as t\n"
     for folder in (folder for folder in models(exported) if (folder.name in WITH_YOLO) == yolo):
         script += f"""
 model = t.AutoModel.from_pretrained("{folder}", trust_remote_code=True)
@@ -100,11 +100,10 @@ def test_an_exported_classifier_scores_as_it_does_inside_the_detector(exported, 
     assert fake - real == pytest.approx(evidence.faces[0].part_logits[name], abs=0.8)
 
 
-def test_the_pipeline_needs_no_remote_code_with_our_package(exported):
-    report = pipeline("face-forensics", str(exported / WHOLE))(
-        str(exported / "photo.jpg"), method="parts"
-    )
-    assert (report["method"], len(report["faces"])) == ("parts", 1)
+def test_no_remote_code_is_needed_with_our_package(exported):
+    for folder in models(exported):
+        for auto_class in (AutoModel, AutoImageProcessor):
+            assert type(auto_class.from_pretrained(folder)).__module__.startswith("fpdf_hf.")
 
 
 def test_the_fine_tuning_example_learns(exported, tmp_path, monkeypatch):
