@@ -19,7 +19,7 @@ __all__ = [
 
 # Importing the package registers its models with transformers, which takes seconds. The command
 # line imports what each command needs, so that `--help` answers at once.
-if Path(sys.argv[0] if sys.argv else "").stem != "fpdf-hf":
+if Path(sys.argv[0] if sys.argv else "").name not in ("fpdf-hf", "fpdf-hf.exe"):
     from .detector import DeepfakeDetector
     from .models.configuration_fpdf import CheckpointError
     from .models.modeling_face_forensics import FaceForensicsModel

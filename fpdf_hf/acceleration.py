@@ -6,15 +6,14 @@ use, and cached under a digest of their weights and of the code.
 
 import copy
 import hashlib
-import inspect
 import io
 import logging
 import re
 import tempfile
-import warnings
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +23,14 @@ from torch import nn
 
 from .locations import cache_dir
 from .models.files import atomic_path
+from .models.quiet import ignoring
 
 logger = logging.getLogger(__name__)
 
 # The activations of these blocks have outliers that 8 bits cannot hold.
 _KEPT_EXACT = r"blocks\.[02]/"
+# torch can trace only one module at a time.
+_PREPARING = threading.Lock()
 
 
 class OnnxModule:
@@ -38,17 +40,19 @@ class OnnxModule:
         self, module: nn.Module, example: torch.Tensor, free_axes: Sequence[int], int8: bool = False
     ) -> None:
         self.module, self.example, self.free_axes, self.int8 = module, example, free_axes, int8
+        self.session: onnxruntime.InferenceSession | None = None
 
     def __call__(self, values: torch.Tensor) -> Any:
+        with _PREPARING:
+            self.session = self.session or self._start_session()
         outputs = self.session.run(None, {"input": values.contiguous().numpy()})
         tensors = [torch.from_numpy(output) for output in outputs]
         return tensors[0] if len(tensors) == 1 else tensors
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "session"}
+        return vars(self) | {"session": None}
 
-    @cached_property
-    def session(self) -> onnxruntime.InferenceSession:
+    def _start_session(self) -> onnxruntime.InferenceSession:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
@@ -73,9 +77,9 @@ class OnnxModule:
         return graph
 
     def _digest(self) -> str:
-        settings = (torch.__version__, onnxruntime.__version__, self.int8, repr(self.module))
-        digest = hashlib.sha256(repr(settings).encode())
-        for source in (Path(__file__), Path(inspect.getfile(type(self.module)))):
+        libraries = [version(name) for name in ("torch", "timm", "onnxruntime")]
+        digest = hashlib.sha256(repr((libraries, self.int8, self.module)).encode())
+        for source in (Path(__file__), *sorted(Path(__file__).parent.glob("models/*.py"))):
             digest.update(source.read_bytes())
         for weight in self.module.state_dict().values():
             digest.update(weight.contiguous().numpy().data)
@@ -84,7 +88,7 @@ class OnnxModule:
     def _convert(self) -> bytes:
         buffer = io.BytesIO()
         # The tracing exporter takes a second where the newer one takes twenty.
-        with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
+        with ignoring(Warning), torch.inference_mode(False), torch.no_grad():
             torch.onnx.export(
                 copy.deepcopy(self.module).eval(),
                 (self.example,),

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, cast
 
 import typer
 from typer import Argument, Option
@@ -17,6 +17,7 @@ from .output import csv_lines, jsonl_lines, printable, table_lines
 
 if TYPE_CHECKING:
     from .detector import DeepfakeDetector
+    from .models.report import Method
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 data_app = typer.Typer(no_args_is_help=True, help="Get the training corpus.")
@@ -117,7 +118,7 @@ def scan(
     if not files:
         _fail("No pictures found there.")
     reports = _load(model, device).scan(
-        files, method=method.value, threshold=threshold, exclude=excluded
+        files, method=cast("Method", method.value), threshold=threshold, exclude=excluded
     )
 
     def counted() -> Iterator[Any]:
@@ -138,7 +139,7 @@ def scan(
 @app.command()
 @_explained
 def demo(
-    host: Annotated[str, Option(help="Other machines can reach 0.0.0.0.")] = "127.0.0.1",
+    host: Annotated[str | None, Option(help="By default 127.0.0.1: this computer only.")] = None,
     port: Annotated[int | None, Option(help="By default the first free one from 7860.")] = None,
     model: Model = None,
     device: Device = None,

@@ -52,7 +52,7 @@ class DeepfakeDetector(Analyzer):
         """
         if unknown := sorted(replacements.keys() - STAGE_NAMES):
             raise TypeError(f"Unknown option {unknown[0]!r}. Stages are: {', '.join(STAGE_NAMES)}.")
-        device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        device = _usable_device(device)
         shows_progress = transformers_logging.is_progress_bar_enabled()
         if name_or_path is None:
             transformers_logging.disable_progress_bar()
@@ -69,3 +69,13 @@ class DeepfakeDetector(Analyzer):
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         self.model.save_pretrained(folder)
+
+
+def _usable_device(wanted: str | torch.device | None) -> torch.device:
+    try:
+        device = torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError:
+        raise ValueError(f"Unknown device {wanted!r}. Use cpu or cuda.") from None
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError("CUDA is not available here. Use the cpu device.")
+    return device

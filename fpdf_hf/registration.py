@@ -1,5 +1,7 @@
 """Make our models known to transformers' Auto classes and to `pipeline`."""
 
+from typing import Any
+
 from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoModelForImageClassification
 from transformers.pipelines import PIPELINE_REGISTRY
 
@@ -12,7 +14,7 @@ from .models.modeling_part_classifier import PartClassifier
 from .models.modeling_part_detector import PartDetector
 from .models.pipeline_face_forensics import TASK, FaceForensicsPipeline
 
-PROCESSORS = {
+PROCESSORS: dict[Any, Any] = {
     PartClassifier: CropImageProcessor,
     OrganTransformer: CropImageProcessor,
     PartDetector: PartDetectorImageProcessor,

@@ -51,6 +51,7 @@ def test_options_reach_the_report(portrait_file):
     [
         (["missing.jpg"], 1, "No such file"),
         (["x.jpg", "--exclude", "chin"], 2, "Unknown part"),
+        (["x.jpg", "--device", "gpu"], 2, "Unknown device"),
         ([], 2, "Missing"),
     ],
 )

@@ -133,8 +133,17 @@ def test_it_can_be_pickled(detector, portrait_file, portrait_report):
     assert pickle.loads(pickle.dumps(detector))([portrait_file]) == [portrait_report]
 
 
-def test_plain_torch_agrees(portrait_file, portrait_report):
-    report = DeepfakeDetector.from_pretrained(device="cpu", accelerate=False)(portrait_file)
+def test_plain_torch_agrees_and_gives_the_reference_scores(portrait_file, portrait_report):
+    plain = DeepfakeDetector.from_pretrained(device="cpu", accelerate=False)
+    [face] = next(plain.examine([portrait_file])).faces
+    # These belong to the shipped checkpoint; they catch a drift in reading or cropping.
+    scores = [
+        logits[name]
+        for logits in (face.part_logits, face.organ_logits)
+        for name in ("face", "nose", "mouth")
+    ]
+    assert scores == pytest.approx([-1.67, -2.05, -0.95, -3.56, -2.97, -0.73], abs=0.3)
+    report = plain(portrait_file)
     assert report.verdict == portrait_report.verdict
     assert report.fake_probability == pytest.approx(portrait_report.fake_probability, abs=0.03)
 
@@ -150,7 +159,9 @@ def test_a_damaged_cache_is_rebuilt(portrait_file, portrait_report):
     assert graphs
     for file in graphs:
         file.write_bytes(file.read_bytes()[:-100] + bytes(100))
-    assert DeepfakeDetector.from_pretrained(device="cpu")(portrait_file) == portrait_report
+    # Two at once, so that both threads meet the missing graphs.
+    reports = DeepfakeDetector.from_pretrained(device="cpu")([portrait_file] * 2)
+    assert reports == [portrait_report] * 2
 
 
 def test_a_replaced_stage_votes_and_is_saved(detector, portrait_file, tmp_path):

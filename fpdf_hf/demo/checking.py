@@ -43,6 +43,11 @@ class Wish(BaseModel):
     covers: list[Literal["mask", "sunglasses"]] = Field([], max_length=2)
     strokes: list[Stroke] = Field([], max_length=200)
 
+    @property
+    def subject(self) -> tuple[Any, ...]:
+        """What the networks' evidence depends on."""
+        return self.upload, self.example, self.threshold
+
 
 @dataclass(frozen=True)
 class Session:
@@ -63,7 +68,7 @@ class Checker:
         """Run the networks on what is new: the photo, or its covered copy."""
         self.service.check(wish.threshold, wish.method, wish.excluded)
         opened = open_picture(uploaded(wish.upload) if wish.upload else self._example(wish).file)
-        pixels, subject = opened.pixels, (wish.upload, wish.example, wish.threshold)
+        pixels, subject = opened.pixels, wish.subject
         if pixels is None:
             session = Session(subject, opened.evidence)
             return self.judge(wish, session), session
@@ -87,7 +92,7 @@ class Checker:
 
     def judge(self, wish: Wish, session: Session | None) -> dict[str, Any]:
         """Draw the verdict from stored evidence; no network runs."""
-        if session is None:
+        if session is None or session.subject != wish.subject:
             raise refusal("This analysis has expired. Choose the photo again.")
         self.service.check(wish.threshold, wish.method, wish.excluded)
         name = printable(wish.name) if wish.upload else self._example(wish).file.name

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import httpx2
 from huggingface_hub import HfApi, SpaceHardware, get_token
@@ -74,7 +75,9 @@ def _upload(
     for folder in folders:
         repository, is_space = f"{namespace}/{folder.name}", folder.name == SPACE
         kind = "space" if is_space else "model"
-        options = {"space_sdk": "gradio", "space_hardware": hardware} if is_space else {}
+        options: dict[str, Any] = (
+            {"space_sdk": "gradio", "space_hardware": hardware} if is_space else {}
+        )
         url = api.create_repo(
             repository, repo_type=kind, private=not public, exist_ok=True, **options
         )

@@ -34,7 +34,7 @@ class FpdfConfig(PreTrainedConfig):
                 f"This checkpoint has format {self.format_version}, and this code reads formats "
                 f"up to {FORMAT_VERSION}. Upgrade fpdf-hf."
             )
-        if not self.id2label:
+        if not getattr(self, "id2label", None):
             self.id2label = dict(enumerate(self.label_names()))
             self.label2id = {name: index for index, name in self.id2label.items()}
         super().__post_init__(**kwargs)

@@ -58,7 +58,7 @@ def examine_faces(
     face_values = pixel_values(whole, _FACE_SIDE)
     face_tokens = trunk(face_values)
     features = dict(zip(whole, pool_tokens(face_tokens), strict=True))
-    by_side = defaultdict(list)
+    by_side: dict[int, list[tuple[int, str]]] = defaultdict(list)
     for kind, classifier in classifiers.items():
         if classifier.backbone is None and kind != "face":
             by_side[classifier.config.crop_side] += voting[kind]

@@ -62,10 +62,12 @@ def collect_ballots(faces: Sequence[FaceEvidence], voters: Sequence[Sequence[str
     """Gather, for each face, the votes of the parts that `voters` names for it."""
     shape = (len(faces), len(PART_NAMES))
     ballots = Ballots(
-        *np.full((2, *shape), np.nan),
-        np.zeros((*shape, len(CLASSES))),
-        np.zeros(shape),
-        *np.ones((2, *shape)),
+        part_logits=np.full(shape, np.nan),
+        organ_logits=np.full(shape, np.nan),
+        organ_votes=np.zeros((*shape, len(CLASSES))),
+        organ_weights=np.zeros(shape),
+        size_ratios=np.ones(shape),
+        confidences=np.ones(shape),
     )
     for row, (face, names) in enumerate(zip(faces, voters, strict=True)):
         for name in names:

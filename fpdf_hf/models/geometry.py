@@ -28,7 +28,11 @@ _UNIT_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 
 
 def kind_of(part_name: str) -> str:
-    """Drop the side from a part's name: `left_eye` is an `eye`."""
+    """Drop the side from a part's name.
+
+    >>> kind_of("left_eye"), kind_of("nose")
+    ('eye', 'nose')
+    """
     return part_name.rpartition("_")[2]
 
 

@@ -139,7 +139,7 @@ class Locator:
         by_shape = defaultdict(list)
         for index, image in enumerate(images):
             by_shape[image.shape].append(index)
-        outputs = {}
+        outputs: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         for (height, width, _), indices in by_shape.items():
             step = max(1, _BATCH_PIXELS // (height * width))
             for batch in (indices[at : at + step] for at in range(0, len(indices), step)):

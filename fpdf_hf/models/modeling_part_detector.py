@@ -1,6 +1,7 @@
 """The YOLOv8 that finds faces and their visible parts. No ultralytics type leaves this file."""
 
 import copy
+import threading
 from dataclasses import dataclass
 
 import torch
@@ -13,6 +14,9 @@ from .yolo_import import contained_import
 
 with contained_import():
     from ultralytics.nn.tasks import DetectionModel
+
+# ultralytics keeps the anchors of the current input on the module itself.
+_ANCHORS = threading.Lock()
 
 
 @dataclass
@@ -38,13 +42,14 @@ class PartDetector(FpdfPreTrainedModel):
             description = copy.deepcopy(config.architecture) or "yolov8n.yaml"
             self.yolo = DetectionModel(description, nc=len(PART_KINDS), verbose=False)
         config.architecture = self.yolo.yaml
-        # Cached anchors would go stale between sizes, devices and threads.
+        # Cached anchors would go stale when the model moves to another device.
         self.yolo.model[-1].dynamic = True
         self.post_init()
 
     def forward(self, pixel_values: torch.Tensor) -> PartDetectorOutput:
         """Scan `(batch, 3, height, width)` RGB from 0 to 1; both sides are multiples of 32."""
-        candidates = self.yolo(pixel_values.to(self.dtype))[0].transpose(1, 2).float()
+        with _ANCHORS:
+            candidates = self.yolo(pixel_values.to(self.dtype))[0].transpose(1, 2).float()
         middle, extent, scores = candidates.split([2, 2, len(PART_KINDS)], dim=-1)
         confidence, kind = scores.max(dim=-1, keepdim=True)
         reach = (

@@ -2,12 +2,13 @@
 
 import io
 import os
-import warnings
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from .quiet import ignoring
 
 Picture: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
@@ -78,7 +79,7 @@ def _open(content: bytes) -> Image.Image:
         raise UnreadablePictureError("The file is empty.")
     if len(content) > MAX_BYTES:
         raise UnreadablePictureError(f"The file is larger than {MAX_BYTES // 10**6} MB.")
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+    with ignoring(Image.DecompressionBombWarning):
         try:
             return Image.open(io.BytesIO(content), formats=FORMATS[:-1])
         except UnidentifiedImageError:

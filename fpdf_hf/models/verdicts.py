@@ -23,7 +23,11 @@ _CENTRAL_KINDS = ("eye", "nose", "mouth")
 
 
 def expand_parts(names: Iterable[str]) -> frozenset[str]:
-    """Check part names, and expand a kind such as `eye` to both sides."""
+    """Check part names, and expand a kind such as `eye` to both sides.
+
+    >>> sorted(expand_parts(["eye", "nose"]))
+    ['left_eye', 'nose', 'right_eye']
+    """
     wanted = {names} if isinstance(names, str) else set(names)
     if unknown := sorted(wanted - {*PART_NAMES, *PART_KINDS}, key=str):
         raise ValueError(f"Unknown part {unknown[0]!r}. Parts are: {', '.join(PART_NAMES)}.")
@@ -126,9 +130,11 @@ def _judge(
     ]
 
     real_up_to, fake_from = calibration.thresholds[method]
+    # No crowd can clear a face that by itself is likelier fake than real.
+    real_up_to = min(real_up_to, float(sigmoid(-crowd)))
     verdict: Verdict = "uncertain"
     if (score := scores[method]) is None:
-        reason = reason or "mostly_hidden"
+        reason = reason or "excluded"
     elif score >= fake_from:
         verdict = "fake"
     elif suspects or score > real_up_to:

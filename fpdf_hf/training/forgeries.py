@@ -30,7 +30,7 @@ def render_regions(rows: pd.DataFrame, folder: Path, device: str, dtype: torch.d
     if not missing:
         return
     autoencoder = AutoencoderKL.from_pretrained(AUTOENCODER)
-    autoencoder = torch.nn.Module.to(autoencoder, device, dtype, memory_format=torch.channels_last)
+    autoencoder.to(device, dtype, memory_format=torch.channels_last)
     for row in tqdm(missing, desc="Re-rendering"):
         boxes = row_boxes(row)
         name = rendered_part(row)
@@ -120,7 +120,7 @@ def _blend(
     names: list[str],
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    mask = np.zeros(pixels.shape[:2], np.uint8)
+    mask: np.ndarray = np.zeros(pixels.shape[:2], np.uint8)
     face_side = float(size(boxes["face"]).max())
     angles = np.linspace(0, 2 * np.pi, 14, endpoint=False)
     circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)

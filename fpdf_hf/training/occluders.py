@@ -59,14 +59,15 @@ class Occluders:
 
 def _paint(rng: np.random.Generator) -> Cover:
     """A flat box or brush stroke over the eyes, the lower face or any one spot."""
-    colour = [[0] * 3, [rng.integers(256)] * 3, rng.integers(0, 256, 3)][rng.integers(3)]
+    colour = np.array([[0] * 3, [rng.integers(256)] * 3, rng.integers(0, 256, 3)])[rng.integers(3)]
     sprite = np.full((64, 64, 4), (*colour, 255), np.uint8)
     if rng.random() < 0.4:
         stroke = np.zeros((64, 64), np.uint8)
         cv2.polylines(stroke, [rng.integers(14, 50, (5, 2), np.int32)], False, 255, 28, cv2.LINE_AA)
         sprite[..., 3] = stroke
     grow = rng.uniform(0, 0.25)
-    x, y = [(-0.5, 0), (0.5, 0), (0, 0.5), (0, 1.05), rng.uniform(-0.8, 1.3, 2)][rng.integers(5)]
+    spots = np.array([(-0.5, 0), (0.5, 0), (0, 0.5), (0, 1.05), rng.uniform(-0.8, 1.3, 2)])
+    x, y = spots[rng.integers(len(spots))]
     places = [
         (-0.75, -0.1, 0.75, 0.1),
         (-0.7, 0.05, 0.7, 1.25),

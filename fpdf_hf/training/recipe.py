@@ -1,6 +1,7 @@
 """The whole training run, step by step. A finished step is kept on disk and not repeated."""
 
 import copy
+import itertools
 import json
 import os
 from dataclasses import asdict, dataclass
@@ -80,9 +81,9 @@ class Run:
         for kind in CLASSIFIED_KINDS:
             stages[f"{kind}_classifier"] = self.part_classifier(kind)
         stages["organ_transformer"] = self.organ_transformer()
-        target = self.run_dir / "model"
+        # Every process assembles, since reaching the trunk may wait for the others.
+        model, target = self.assemble(stages), self.run_dir / "model"
         if self.processes.is_main_process:
-            model = self.assemble(stages)
             rows = self.rows[(self.rows.split == "val") & (self.rows["head"] != "")]
             detector = DeepfakeDetector(model.to(self.device))
             evidence = examine_rows(detector, rows, "clean") + examine_rows(detector, rows, "web")
@@ -101,9 +102,14 @@ class Run:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        if not self.settings.folder:
-            return load_corpus(self.data_dir)
-        return with_boxes(load_folder(Path(self.settings.folder), self.data_dir), self.locator)
+        if self.settings.folder:
+            rows = with_boxes(load_folder(Path(self.settings.folder), self.data_dir), self.locator)
+        else:
+            rows = load_corpus(self.data_dir)
+        for split, label in itertools.product(("train", "val"), ("real", "fake")):
+            if not ((rows.split == split) & (rows.label == label)).any():
+                raise ValueError(f"No {label} face falls into `{split}`. Add more pictures.")
+        return rows
 
     @cached_property
     def part_detector(self) -> PartDetector:

@@ -64,7 +64,8 @@ def test_export_overwrites_nothing(exported):
 def test_the_cards_snippets_run_without_our_package(exported, detector, tmp_path, yolo):
     absent = ["onnxruntime", "gradio"] + ["ultralytics", "cv2", "c2pa"] * (not yolo)
     script = f"import sys, importlib.util, json\nsys.modules.update(dict.fromkeys({absent}))\n"
-    script += "assert not getattr(importlib.util.find_spec('fpdf_hf'), 'origin', 0)\nimport transformers as t\n"
+    script += "assert not getattr(importlib.util.find_spec('fpdf_hf'), 'origin', None)\n"
+    script += "import transformers as t\n"
     for folder in (folder for folder in models(exported) if (folder.name in WITH_YOLO) == yolo):
         script += f"""
 model = t.AutoModel.from_pretrained("{folder}", trust_remote_code=True)

@@ -90,7 +90,8 @@ def test_the_picture_follows_its_most_suspect_judgeable_face():
 def test_one_unlucky_face_does_not_condemn_a_crowd_but_a_clear_fake_does():
     others = [face_evidence(-6)] * 29
     assert report(face_evidence(2.5)).verdict == "fake"
-    assert report(face_evidence(2.5), *others).verdict != "fake"
+    assert report(face_evidence(2.5), *others).verdict == "uncertain"
+    assert report(face_evidence(0.5), *others).verdict == "uncertain"
     assert report(face_evidence(9), *others).verdict == "fake"
 
 
