@@ -51,6 +51,12 @@ def in_page(page, action, act):
     return round(statistics.median(times))
 
 
+def upload_afresh(page, file):
+    # The page remembers its last upload, so each round needs different bytes.
+    file.write_bytes(file.read_bytes() + b" ")
+    page.set_input_files("#check input[type=file]", file)
+
+
 def time_pictures(files):
     detector = DeepfakeDetector.from_pretrained()
     with demo() as (address, _), sync_playwright() as playwright:
@@ -67,9 +73,7 @@ def time_pictures(files):
                 milliseconds(lambda file=file: Image.open(file).load()),
                 milliseconds(partial(detector, file)),
                 milliseconds(partial(client.predict, handle_file(file), api_name="/analyze"), 3),
-                in_page(
-                    page, "change", partial(page.set_input_files, "#check input[type=file]", file)
-                ),
+                in_page(page, "change", partial(upload_afresh, page, file)),
             )
         print("part click", in_page(page, "click", partial(page.click, "button[data-value=mouth]")))
 

@@ -43,7 +43,7 @@ def heat_map(face: FaceEvidence, organs: Collection[str]) -> np.ndarray:
 
 def heat_picture(heat: np.ndarray) -> str:
     bgra = np.full((*heat.shape, 4), (*_HEAT_COLOUR[::-1], 0), np.uint8)
-    bgra[..., 3] = 160 * np.interp(heat, (0.4, 0.95), (0, 1))
+    bgra[..., 3] = 150 * np.interp(heat, (0.4, 0.85), (0, 1))
     return _data_uri("png", cv2.imencode(".png", bgra)[1])
 
 

@@ -15,7 +15,7 @@ from .drawing import close_up, heat_map, heat_picture
 
 WEB = Path(__file__).parent / "web"
 _KIND_WORDS = {
-    "gan": "a face made by a GAN",
+    "gan": "the work of an AI face generator (a GAN)",
     "diffusion": "a picture made by a text-to-image model",
     "swap": "a face swap",
     "edit": "an edit of some parts",

@@ -14,13 +14,13 @@ VERDICT_WORDS = {
     "no_face": "No face found",
 }
 REASON_WORDS = {
-    "not_visible": "hidden, so ignored",
+    "not_visible": "not found or hidden, so ignored",
     "too_small": "too small to judge",
     "too_blurred": "too blurred to judge",
     "excluded": "left out by you",
     "not_in_method": "not read by this method",
     "mostly_hidden": "too little of the face can be seen",
-    "mixed_evidence": "the evidence points both ways",
+    "mixed_evidence": "the evidence is not strong enough either way",
     "suspect_part": "a part looks forged, though the face as a whole does not",
 }
 SIGNATURE_WORDS = {

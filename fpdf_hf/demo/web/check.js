@@ -72,7 +72,7 @@ whenShown("check", (root) => {
 
   function open(photo) {
     wish = { ...photo, method: wish.method, threshold: wish.threshold, ...bare() };
-    root.classList.remove("brush");
+    root.classList.remove("brush", "heat");
     ask("submit");
   }
 
@@ -110,6 +110,7 @@ whenShown("check", (root) => {
     },
     face: (index) => change({ face: Number(index), ...bare() }, isCovered() ? "submit" : "input"),
     method: (method) => change({ method }, "input"),
+    undo: () => change({ strokes: wish.strokes.slice(0, -1) }, "submit"),
     reset: () => change(bare(), isCovered() ? "submit" : "input"),
     switch(name) {
       root.classList.toggle(name);
