@@ -29,8 +29,7 @@ def serve(
     """Serve until stopped: on loopback, unless `host` or `GRADIO_SERVER_NAME` says otherwise."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     use_private_folder(keep_seconds)
-    # Leaving by an exception lets the uploads be deleted.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _leave)
     if detector.model.device.type == "cpu":
         detector(skimage.data.astronaut())  # So that no visitor waits for the graphs to load.
     page = build_page(Service(detector), data_dir())
@@ -51,3 +50,9 @@ def serve(
         css_paths=WEB / "page.css",
         app_kwargs={"middleware": [Middleware(Gate)]},
     )
+
+
+def _leave(*_: object) -> None:
+    """Exit by an exception, so that the uploads are deleted; a second signal must not stop that."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
