@@ -2,6 +2,8 @@
 
 import io
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -19,6 +21,7 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".tif", ".tiff", ".bmp"}
     | {".avif", ".heic", ".heif", ".hif"}
 )
+_STRIP_PIXELS, _STRIP_THREADS = 2**17, 4
 _TOO_MANY_PIXELS = f"The picture has more than {MAX_PIXELS // 10**6} megapixels."
 
 
@@ -59,7 +62,7 @@ def read_with_xmp(picture: Picture) -> tuple[np.ndarray, bytes]:
             image = image.copy()
         ImageOps.exif_transpose(image, in_place=True)
         xmp = image.info.get("xmp") or b""
-        pixels = _checked_array(np.asarray(_to_srgb(image)))
+        pixels = _checked_array(_srgb_pixels(image))
         return pixels, xmp.encode() if isinstance(xmp, str) else xmp
     except UnreadablePictureError:
         raise
@@ -94,7 +97,7 @@ def _open(content: bytes) -> Image.Image:
             return Image.open(io.BytesIO(content), formats=FORMATS[-1:])
 
 
-def _to_srgb(image: Image.Image) -> Image.Image:
+def _srgb_pixels(image: Image.Image) -> np.ndarray:
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I") or image.mode == "F":
         values = np.asarray(image, dtype=np.float32)
@@ -105,15 +108,29 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
     if image.mode not in ("RGB", "CMYK", "L"):
         image = image.convert("RGB")
-    if profile:
-        try:
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            if not ImageCms.getProfileDescription(source).startswith("sRGB"):
-                srgb = ImageCms.createProfile("sRGB")
-                image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
-        except (ImageCms.PyCMSError, OSError):
-            pass  # Viewers ignore a broken profile too.
-    return image if image.mode == "RGB" else image.convert("RGB")
+    transform = _srgb_transform(profile, image.mode) if profile else None
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    rows = _STRIP_PIXELS // max(1, image.width) + 1
+
+    def fill(top: int) -> None:
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        strip = transform.apply(strip) if transform else strip.convert("RGB")
+        pixels[top : top + rows] = np.asarray(strip)
+
+    # A strip stays in the processor's cache, and several convert their colours at once.
+    image.load()
+    with ThreadPoolExecutor(_STRIP_THREADS) as pool:
+        list(pool.map(fill, range(0, image.height, rows)))
+    return pixels
+
+
+def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    # Viewers ignore a broken profile too.
+    with suppress(ImageCms.PyCMSError, OSError):
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if not ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    return None
 
 
 def _checked_array(pixels: np.ndarray) -> np.ndarray:

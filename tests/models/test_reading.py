@@ -69,6 +69,12 @@ def test_sixteen_bits_are_scaled_not_clipped(format):
     assert np.array_equal(read_picture(encoded(deep, format)), GREY.convert("RGB"))
 
 
+@pytest.mark.parametrize("size", [(1, 1), (700, 1001), (200_000, 3), (2, 70_000)])
+def test_pictures_of_many_strips_come_back_whole(size):
+    pixels = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
+    assert np.array_equal(read_picture(Image.fromarray(pixels)), pixels)
+
+
 def test_transparency_lies_on_white():
     assert (read_picture(encoded(Image.new("RGBA", (4, 4), (9, 9, 9, 0)))) == 255).all()
 
