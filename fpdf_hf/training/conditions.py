@@ -37,7 +37,9 @@ def _eyes(boxes: Boxes, growth: float) -> Box:
 def _nose_and_mouth(boxes: Boxes, growth: float) -> Box:
     x0, _, x1, _ = _eyes(boxes, 0)
     drop = growth * size(boxes["face"])[1]
-    return np.array([x0, boxes["nose"][1] + drop / 2, x1, boxes["mouth"][3] + drop])
+    # The nose's box begins between the eyes, which this cover must leave visible.
+    top = boxes["nose"][1] + 0.06 * size(boxes["face"])[1]
+    return np.array([x0, top, x1, boxes["mouth"][3] + drop])
 
 
 # The ensemble paper's four occlusions, in the face's own frame, and its resize.
