@@ -23,6 +23,7 @@ from torch import nn
 
 from .locations import cache_dir
 from .models.files import atomic_path
+from .models.locating import Locator
 from .models.quiet import ignoring
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ _PREPARING = threading.Lock()
 
 
 class OnnxModule:
-    """Stands in for `module` on one float tensor whose `free_axes` may differ from `example`'s."""
+    """Stands in for `module` on one tensor whose `free_axes` may differ from `example`'s."""
 
     def __init__(
         self, module: nn.Module, example: torch.Tensor, free_axes: Sequence[int], int8: bool = False
@@ -101,8 +102,11 @@ class OnnxModule:
         return _with_int8_weights(buffer.getvalue()) if self.int8 else buffer.getvalue()
 
 
-def traced_detector(detector: nn.Module) -> OnnxModule:
-    return OnnxModule(detector, torch.zeros(1, 3, 192, 192), free_axes=(0, 2, 3))
+def traced_locator(detector: Any) -> Locator:
+    network = OnnxModule(detector, torch.zeros(1, 3, 192, 192), free_axes=(0, 2, 3))
+    tile = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
+    scout = detector.scout and OnnxModule(detector.scout, tile, free_axes=(1, 2))
+    return Locator(network, detector.config, torch.device("cpu"), scout)
 
 
 def _with_int8_weights(graph: bytes) -> bytes:

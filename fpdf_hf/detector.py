@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from transformers.utils import logging as transformers_logging
 
-from .acceleration import OnnxModule, traced_detector
+from .acceleration import OnnxModule, traced_locator
 from .models.analysis import Analyzer
 from .models.examining import OrganReader
 from .models.modeling_face_forensics import STAGE_NAMES, FaceForensicsModel
@@ -28,7 +28,7 @@ class DeepfakeDetector(Analyzer):
         if accelerate and model.device.type == "cpu":
             picture = torch.zeros(1, 3, 224, 224)
             cells = torch.zeros(1, sum(CELL_COUNTS), model.config.token_size)
-            self.locator.network = traced_detector(model.stages["part_detector"])
+            self.locator = traced_locator(model.stages["part_detector"])
             self.trunk = OnnxModule(model.trunk, picture, (0, 2, 3), int8=True)
             self.read_organs = OnnxModule(OrganReader(model.stages["organ_transformer"]), cells, ())
 

@@ -56,7 +56,7 @@ class Analyzer:
     def __init__(self, model: Any) -> None:
         self.model = model.eval()
         detector = model.stages["part_detector"]
-        self.locator = Locator(detector, detector.config, model.device)
+        self.locator = Locator(detector, detector.config, model.device, detector.scout)
         self.trunk: Callable[..., Any] = model.trunk
         self.read_organs: Callable[..., Any] = OrganReader(model.stages["organ_transformer"])
 

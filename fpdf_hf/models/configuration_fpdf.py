@@ -6,7 +6,7 @@ from transformers import PreTrainedConfig
 
 from .geometry import PART_KINDS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FAKE_KINDS = ("gan", "diffusion", "swap", "edit")
 # The heads' outputs. Forgeries that training makes from real faces have outputs of their own.
 CLASSES = ("real", *FAKE_KINDS, "self_made_swap", "self_made_edit")
@@ -44,11 +44,15 @@ class FpdfConfig(PreTrainedConfig):
 
 
 class PartDetectorConfig(FpdfConfig):
-    """`architecture` is ultralytics' model description; None stands for YOLOv8n."""
+    """`architecture` is ultralytics' model description; None stands for YOLOv8n.
+
+    With a `scout_width` of 0 there is no scout, and all of a large picture is searched.
+    """
 
     model_type = "fpdf_part_detector"
 
     architecture: dict[str, Any] | None = None
+    scout_width: int = 0
     image_size: int = 192
     face_threshold: float = 0.7
     part_threshold: float = 0.55

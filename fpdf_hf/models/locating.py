@@ -10,8 +10,19 @@ import torch
 
 from .arranging import Detection, lean_degrees, name_parts, parts_of, suppress
 from .configuration_fpdf import PartDetectorConfig
-from .cropping import cut, into_crop, levelled, resized, square_around
-from .geometry import PADDING_GREY, Box, area, clip_box, intersection, iou, map_box, size
+from .cropping import cut, levelled, resized, square_around
+from .geometry import (
+    PADDING_GREY,
+    Box,
+    area,
+    clip_box,
+    intersection,
+    iou,
+    map_box,
+    similarity,
+    size,
+)
+from .scout import windows
 
 MAX_FACES = 64
 SMALLEST_FACE = 48
@@ -19,6 +30,8 @@ SMALLEST_FACE = 48
 _FINEST_SCALE = 16 / SMALLEST_FACE
 _COARSEST_SIDE = 128
 _TILE_SIDE, _TILE_OVERLAP = 1024, 128
+# A smaller level is searched whole, which is quick enough.
+_SCOUTED_PIXELS = 640**2
 _PROPOSAL_THRESHOLD = 0.08
 _DETECTION_FLOOR = 0.25
 _LIKELY_PROPOSAL = 0.5
@@ -54,8 +67,14 @@ class Found:
 class Locator:
     """Runs the part detector twice. `network` maps its `pixel_values` to boxes and scores."""
 
-    def __init__(self, network: Network, config: PartDetectorConfig, device: torch.device) -> None:
-        self.network, self.config, self.device = network, config, device
+    def __init__(
+        self,
+        network: Network,
+        config: PartDetectorConfig,
+        device: torch.device,
+        scout: Callable[[torch.Tensor], torch.Tensor] | None = None,
+    ) -> None:
+        self.network, self.config, self.device, self.scout = network, config, device, scout
 
     def find(self, pictures: Sequence[np.ndarray], part_threshold: float) -> list[Found]:
         proposals = self._propose(pictures)
@@ -103,8 +122,8 @@ class Locator:
         return portraits
 
     def _convincing(self, face: Detection, parts: list[Detection]) -> bool:
-        # Cups and wheels can score as faces, but they show no parts.
-        shows_parts = sum(part.confidence >= _PROOF_OF_FACE for part in parts) >= 2
+        # Cups and wheels can score as faces, but they show no parts. A cornea comes with its eye.
+        shows_parts = sum(p.confidence >= _PROOF_OF_FACE and p.kind != "cornea" for p in parts) >= 2
         return face.confidence >= (self.config.face_threshold if shows_parts else _SURE_FACE)
 
     def _look_again(
@@ -120,7 +139,7 @@ class Locator:
         return None
 
     def _propose(self, pictures: Sequence[np.ndarray]) -> list[list[Detection]]:
-        scans = [(index, *scan) for index, pixels in enumerate(pictures) for scan in _scans(pixels)]
+        scans = [(at, *scan) for at, pixels in enumerate(pictures) for scan in self._scans(pixels)]
         proposals: list[list[Detection]] = [[] for _ in pictures]
         outputs = self._run([tile for _, tile, _ in scans])
         for (index, _, to_picture), (boxes, scores) in zip(scans, outputs, strict=True):
@@ -134,6 +153,18 @@ class Locator:
             faces[:] = [faces[i] for i in _distinct([f.box for f in faces], nested_too=False)]
             faces.sort(key=lambda f: (f.confidence < _LIKELY_PROPOSAL, -area(f.box)))
         return proposals
+
+    def _scans(self, pixels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The pieces of a picture to search for faces, with their matrices back to it."""
+        for level, scale in _pyramid(pixels):
+            for tile, corner in _tiles(level):
+                places = [[0, 0, tile.shape[1], tile.shape[0]]]
+                if self.scout and level[..., 0].size > _SCOUTED_PIXELS:
+                    log_odds = self.scout(torch.from_numpy(tile)[None].to(self.device))[0]
+                    places = windows(log_odds.float().cpu().numpy())
+                for x, y, width, height in places:
+                    to_picture = similarity(-corner - (x, y), np.zeros(2), 1 / scale)
+                    yield tile[y : y + height, x : x + width], to_picture
 
     def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         by_shape = defaultdict(list)
@@ -150,8 +181,8 @@ class Locator:
         return [outputs[index] for index in range(len(images))]
 
 
-def _scans(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Tiles of the picture at each scale that a face may need, with their matrices back to it."""
+def _pyramid(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """The picture at each scale that a face may need, with that scale."""
     height, width = pixels.shape[:2]
     sides, side = [], _FINEST_SCALE * max(height, width)
     while side > 1.2 * _COARSEST_SIDE:
@@ -160,18 +191,22 @@ def _scans(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for side in [*sides, _COARSEST_SIDE]:
         scale = side / max(height, width)
         pixels = resized(pixels, max(1, round(width * scale)), max(1, round(height * scale)))
-        # A border lets the detector see where a face that fills the picture ends.
-        border = 16 if side == _COARSEST_SIDE else 0
-        stride = _TILE_SIDE - _TILE_OVERLAP
-        for y in range(0, max(1, pixels.shape[0] - _TILE_OVERLAP), stride):
-            for x in range(0, max(1, pixels.shape[1] - _TILE_OVERLAP), stride):
-                tile = pixels[y : y + _TILE_SIDE, x : x + _TILE_SIDE]
-                below, right = (border + -extent % 32 for extent in tile.shape[:2])
-                tile = cv2.copyMakeBorder(
-                    tile, border, below, border, right, cv2.BORDER_CONSTANT, value=PADDING_GREY
-                )
-                corner = np.array([x - border, y - border]) / scale
-                yield tile, np.linalg.inv(into_crop(np.concatenate([corner, corner + 1]), scale))
+        yield pixels, scale
+
+
+def _tiles(level: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Pieces whose sides are multiples of 32, each with its top left corner."""
+    # A border lets the detector see where a face that fills the picture ends.
+    border = 16 if max(level.shape[:2]) == _COARSEST_SIDE else 0
+    stride = _TILE_SIDE - _TILE_OVERLAP
+    for y in range(0, max(1, level.shape[0] - _TILE_OVERLAP), stride):
+        for x in range(0, max(1, level.shape[1] - _TILE_OVERLAP), stride):
+            tile = level[y : y + _TILE_SIDE, x : x + _TILE_SIDE]
+            below, right = (border + -extent % 32 for extent in tile.shape[:2])
+            tile = cv2.copyMakeBorder(
+                tile, border, below, border, right, cv2.BORDER_CONSTANT, value=PADDING_GREY
+            )
+            yield tile, np.array([x - border, y - border])
 
 
 def _distinct(boxes: list[Box], nested_too: bool = True) -> list[int]:

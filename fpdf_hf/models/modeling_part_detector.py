@@ -10,6 +10,7 @@ from transformers.utils import ModelOutput
 from .configuration_fpdf import CORNEA_ENLARGEMENT, PartDetectorConfig
 from .geometry import PART_KINDS
 from .modeling_base import FpdfPreTrainedModel
+from .scout import Scout
 from .yolo_import import contained_import
 
 with contained_import():
@@ -44,6 +45,7 @@ class PartDetector(FpdfPreTrainedModel):
         config.architecture = self.yolo.yaml
         # Cached anchors would go stale when the model moves to another device.
         self.yolo.model[-1].dynamic = True
+        self.scout = Scout(config.scout_width) if config.scout_width else None
         self.post_init()
 
     def forward(self, pixel_values: torch.Tensor) -> PartDetectorOutput:

@@ -101,14 +101,19 @@ class DetectorPictures(torch.utils.data.Dataset[dict[str, Any]]):
     def __len__(self) -> int:
         return self.length
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        rng = np.random.default_rng([self.seed, self.epoch, index])
-        make = [self._close_up, self._scene, self._nobody][rng.choice(3, p=[0.64, 0.26, 0.1])]
+    def compose(self, rng: np.random.Generator, shares: tuple[float, float, float]) -> Sample:
+        """A close-up, a scene or a picture without people, as likely as their `shares` say."""
+        make = [self._close_up, self._scene, self._nobody][rng.choice(3, p=shares)]
         pixels, objects, unknown_kinds = make(rng)
         if rng.random() < 0.7:
             pixels = recolour(pixels, rng, strength=1.6)
         if rng.random() < 0.25:
             pixels = jpeg(pixels, int(rng.integers(25, 90)))
+        return pixels, objects, unknown_kinds
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        rng = np.random.default_rng([self.seed, self.epoch, index])
+        pixels, objects, unknown_kinds = self.compose(rng, shares=(0.64, 0.26, 0.1))
         kept = [
             (PART_KINDS.index(kind), clip_box(box, SIDE, SIDE))
             for kind, box in objects
