@@ -181,6 +181,9 @@ def train(
     folder: Folder = None,
     detector_epochs: Annotated[int, Option(min=0, help="0 keeps the shipped detector.")] = 24,
     views: Annotated[int, Option(min=1, help="Training views; each takes 0.25 MB.")] = 49_152,
+    tuning_views: Annotated[
+        int, Option(min=0, help="Further views that tune the trunk; 0 leaves it frozen.")
+    ] = 52_000,
     renders: Annotated[int, Option(min=0, help="Faces to re-render with an autoencoder.")] = 800,
     backbone: Annotated[Backbone, Option(help="Of the part classifiers.")] = Backbone.dinov2,
     loss: Annotated[Loss, Option(help="Of the part classifiers.")] = Loss.cross_entropy,
@@ -192,7 +195,9 @@ def train(
     from .training.recipe import Run, Settings
 
     own = str(folder.resolve()) if folder else None
-    settings = Settings(own, detector_epochs, views, renders, backbone.value, loss.value, seed)
+    settings = Settings(
+        own, detector_epochs, views, tuning_views, renders, backbone.value, loss.value, seed
+    )
     typer.echo(f"The model is in {Run(settings, out, data_dir, cpu).train()}")
 
 
@@ -204,6 +209,9 @@ def evaluate(
     ),
     folder: Folder = None,
     limit: Annotated[int | None, Option(min=1, help="Pictures per source and split.")] = None,
+    replica: Annotated[
+        bool, Option("--replica", help="Also train and measure the ensemble paper's ResNet-18s.")
+    ] = False,
     model: Model = None,
     device: Device = None,
     data_dir: DataDir = DATA_DIR,
@@ -211,7 +219,7 @@ def evaluate(
     """Measure accuracy end to end, from files."""
     from .evaluation.run import evaluate
 
-    evaluate(_load(model, device), out, data_dir, folder, limit)
+    evaluate(_load(model, device), out, data_dir, folder, limit, replica)
     typer.echo(f"The results are in {out}")
 
 

@@ -11,7 +11,7 @@ from fpdf_hf.models.geometry import centre, map_points
 from fpdf_hf.models.organs import ORGAN_NAMES
 from fpdf_hf.models.reading import read_picture
 from fpdf_hf.training.corpus import row_boxes
-from fpdf_hf.training.forgeries import self_blended
+from fpdf_hf.training.forgeries import blended
 
 pytestmark = needs_sample
 
@@ -48,7 +48,7 @@ def test_the_heat_map_points_at_the_edited_part(detector, rows):
         rows[rows.source.str.match("ffhq|celeba-hq|ciplab-real")].itertuples()
     ):
         pixels = read_picture(SAMPLE / row.file)
-        forged, mask = self_blended(pixels, row_boxes(row), False, np.random.default_rng(index))
+        forged, mask = blended(pixels, row_boxes(row), False, np.random.default_rng(index))
         [evidence] = detector.examine([forged])
         face = evidence.faces[0]
         heat = heat_map(face, set(ORGAN_NAMES) & set(face.sightings))

@@ -86,9 +86,13 @@ def by_source(clean: pd.DataFrame, web: pd.DataFrame) -> Table:
     return table
 
 
+def paper_sources(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows.source.str.startswith("ffhq") | rows.generator.str.startswith("stylegan2")]
+
+
 def paper_setting(rows: pd.DataFrame) -> Figure:
     """F1 for FFHQ against StyleGAN2."""
-    chosen = rows[rows.source.str.startswith("ffhq") | rows.generator.str.startswith("stylegan2")]
+    chosen = paper_sources(rows)
     return f1(chosen.kind != "real", chosen.score)
 
 

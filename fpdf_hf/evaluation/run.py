@@ -15,22 +15,33 @@ from . import protocols
 from .detection import box_accuracy, finding_rates
 from .metrics import calibration_error, rate
 from .plots import plot
+from .replica import compare, train_replica
 from .targets import targets
 
 _OCCLUDED_PICTURES = 600
 
 
 def evaluate(
-    detector: Analyzer, out: Path, data_dir: Path, folder: Path | None, limit: int | None
+    detector: Analyzer,
+    out: Path,
+    data_dir: Path,
+    folder: Path | None,
+    limit: int | None,
+    replica: bool = False,
 ) -> dict[str, Any]:
-    """Measure on the corpus's held-out splits, or on `folder`."""
+    """Measure on the corpus's held-out splits, or on `folder`.
+
+    With `replica`, the ensemble paper's classifiers are trained in `out` and measured too.
+    """
+    if replica and folder:
+        raise ValueError("The paper's setting needs the corpus; leave out --folder.")
     calibration = detector.model.calibration
 
     def judged(rows: pd.DataFrame, condition: str = "clean") -> pd.DataFrame:
         return protocols.judge(rows, examine_rows(detector, rows, condition), calibration)
 
-    rows = _own_rows(detector, folder, data_dir) if folder else load_corpus(data_dir)
-    rows = rows[rows.split.isin(("test", "unseen", "fairness"))]
+    corpus = _own_rows(detector, folder, data_dir) if folder else load_corpus(data_dir)
+    rows = corpus[corpus.split.isin(("test", "unseen", "fairness"))]
     if limit:
         rows = rows.sample(frac=1, random_state=0).groupby(["split", "source"]).head(limit)
     faces = rows[rows.kind.isin(("real", *protocols.FAKE_KINDS)) & (rows.split != "fairness")]
@@ -74,6 +85,12 @@ def evaluate(
         results["verdicts"]["unseen groups of real people"] = protocols.verdict_rates(
             judged(rows[rows.kind == "group"])
         )
+        if replica:
+            training = protocols.paper_sources(corpus[corpus.split == "train"])
+            versions |= {"clean": test, "web": web[web.split == "test"]}
+            results["replica"] = compare(
+                train_replica(detector, training, out / "replica"), versions, calibration
+            )
         results["targets"] = targets(results)
     out.mkdir(parents=True, exist_ok=True)
     (out / "results.json").write_text(json.dumps(results, separators=(",", ":")) + "\n")

@@ -25,12 +25,14 @@ def rescale(pixels: np.ndarray, scale: float, interpolation: int = cv2.INTER_ARE
 
 
 def recolour(pixels: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
-    """Change saturation, white balance, exposure, contrast and gamma; now and then go grey."""
+    """Change saturation, white balance, exposure, contrast and gamma; at times go grey or dim."""
     saturation = 0.0 if rng.random() < 0.06 else np.exp(rng.normal(0, 0.2 * strength))
     mixer = saturation * np.eye(3) + (1 - saturation) * np.array([0.299, 0.587, 0.114])
     levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.14 * strength))
     levels = (levels - 0.5) * np.exp(rng.normal(0, 0.1 * strength)) + 0.5
     levels = levels * np.exp(rng.normal(0, 0.08 * strength) + rng.normal(0, 0.03 * strength, 3))
+    if rng.random() < 0.1:
+        levels = levels * rng.uniform(0.4, 0.8) ** strength
     table = (255 * levels).round().clip(0, 255).astype(np.uint8)
     return cv2.LUT(cv2.transform(pixels, mixer), table[:, None])
 
@@ -40,13 +42,18 @@ def sharpen(pixels: np.ndarray, amount: float, radius: float) -> np.ndarray:
 
 
 def retouch(pixels: np.ndarray, face_side: float, rng: np.random.Generator) -> np.ndarray:
-    """Now and then smooth the skin, blur, sharpen or add grain."""
+    """Now and then smooth the skin, blur, shake, sharpen or add grain."""
     if rng.random() < 0.07:
         smooth = cv2.bilateralFilter(pixels, 5 + 2 * (face_side > 200), rng.uniform(20, 60), 3)
         share = rng.uniform(0.5, 1)
         pixels = cv2.addWeighted(smooth, share, pixels, 1 - share, 0)
     if rng.random() < 0.1:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 0.7 + face_side / 200))
+    if rng.random() < 0.04:
+        streak = np.zeros((9, 9), np.float32)
+        reach = (rng.uniform(-1, 1, 2) * min(4, face_side / 50)).round().astype(int)
+        cv2.line(streak, (4 - reach).tolist(), (4 + reach).tolist(), 1)
+        pixels = cv2.filter2D(pixels, -1, streak / streak.sum())
     if rng.random() < 0.14:
         pixels = sharpen(pixels, rng.uniform(0.3, 1.3), rng.uniform(0.7, 2))
     if rng.random() < 0.1:

@@ -1,7 +1,7 @@
 """Passing training views through the detector and the frozen trunk, into resumable shards."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.numpy import save_file
+from tqdm.auto import tqdm
 
 from ..models.configuration_fpdf import CLASSES, RESNET_CROP_SIDE, TRUNK_CROP_SIDES
 from ..models.files import atomic_path
@@ -21,14 +22,14 @@ from ..models.organs import cell_boxes, pool_cells
 from ..models.reading import read_picture
 from ..models.trunk import FACE_GRID, Trunk, to_pixel_values
 from .forgeries import rendered_file
-from .views import FORGED_ABOVE, REAL_BELOW, View, ViewMaker
+from .views import FORGED_ABOVE, REAL_BELOW, View
 
-RECIPES = ("", "self-blended", "rerendered")
+RECIPES = ("", "blended", "rerendered")
 CLASSIFIED_NAMES = tuple(name for name in PART_NAMES if kind_of(name) in TRUNK_CROP_SIDES)
-SHARD_ROWS = 128
+_SHARD_ROWS = 128
 # Cells are stored as int8 in steps of this many standard deviations.
 CELL_STEP = 1 / 24
-_FORGED_SHARE = 0.27
+_FORGED_SHARE = 0.45
 _LOOSE_THRESHOLD = 0.35
 
 # Views a pass. Rare and recent generators get more; so do the studio, retouched and non-white
@@ -41,6 +42,8 @@ _SOURCE_RATES = {
     "ffhq-.*": 0.8,
     "unsplash-.*|stock-.*|london-set|face-shape|utkface": 2.2,
 }
+
+MakeViews = Callable[[Any, np.ndarray, list[int], bool], list[View]]
 
 
 def plan_views(rows: pd.DataFrame, count: int, renders: Path, seed: int) -> pd.DataFrame:
@@ -59,20 +62,20 @@ def plan_views(rows: pd.DataFrame, count: int, renders: Path, seed: int) -> pd.D
     return plan.assign(forge=chosen & (plan.kind == "real") & (plan.occlusion == ""))
 
 
-class ShardWriter:
-    """Stores the features of a `trunk`, or without one the crops that a ResNet trains on."""
+class ViewCutter:
+    """Makes planned views, and finds and measures their faces as inference does."""
 
-    def __init__(self, locator: Locator, trunk: Trunk | None, data_dir: Path, seed: int) -> None:
-        self.locator, self.trunk, self.seed = locator, trunk, seed
-        self.maker = ViewMaker(data_dir)
+    def __init__(self, locator: Locator, make_views: MakeViews, seed: int) -> None:
+        self.locator, self.make_views, self.seed = locator, make_views, seed
 
-    def faces(self, plan: pd.DataFrame) -> Iterator[tuple[int, View, MeasuredFace]]:
-        """The planned views in which the detector finds the face, with their rows' indices."""
+    def cut(self, plan: pd.DataFrame) -> tuple[list[MeasuredFace], dict[str, np.ndarray]]:
+        """The faces that the detector finds, and a column for each thing known about them."""
+        faces, columns = [], defaultdict(list)
         for start in range(0, len(plan), 16):
             views = [
                 (row.Index, view)
                 for row in plan[start : start + 16].itertuples()
-                for view in self.maker.views(
+                for view in self.make_views(
                     row, read_picture(row.file), [self.seed, row.Index, row.turn], row.forge
                 )
             ]
@@ -80,43 +83,56 @@ class ShardWriter:
             portraits = self.locator.look_closely(requests, _LOOSE_THRESHOLD)
             for (index, view), portrait in zip(views, portraits, strict=True):
                 if portrait:
-                    yield index, view, measure(portrait)
+                    faces.append(measure(portrait))
+                    for name, value in _describe(index, view, faces[-1]).items():
+                        columns[name].append(value)
+        return faces, {name: np.array(values) for name, values in columns.items()}
 
-    @torch.inference_mode()
-    def write(self, plan: pd.DataFrame, file: Path) -> None:
-        columns, faces = defaultdict(list), []
-        for index, view, face in self.faces(plan):
-            faces.append(face)
-            for name, value in _describe(index, view, face).items():
-                columns[name].append(value)
-        arrays = {name: np.array(values) for name, values in columns.items()}
+
+@torch.inference_mode()
+def write_shards(
+    cutter: ViewCutter,
+    plan: pd.DataFrame,
+    trunk: Trunk | None,
+    folder: Path,
+    share: slice = slice(None),
+) -> list[Path]:
+    """Store the features of a `trunk`, or without one the crops that a ResNet trains on.
+
+    Writes the missing shards among this process's `share`, and names them all.
+    """
+    starts = range(0, len(plan), _SHARD_ROWS)
+    files = {start: folder / f"{start // _SHARD_ROWS:05}.safetensors" for start in starts}
+    for start in tqdm([start for start in starts[share] if not files[start].exists()], "Views"):
+        faces, arrays = cutter.cut(plan[start : start + _SHARD_ROWS])
         if faces:
-            arrays |= self._features(faces, self.trunk) if self.trunk else _crops(faces)
-        with atomic_path(file) as path:
+            arrays |= _features(faces, trunk) if trunk else _crops(faces)
+        with atomic_path(files[start]) as path:
             save_file(arrays, path)
+    return list(files.values())
 
-    def _features(self, faces: list[MeasuredFace], trunk: Trunk) -> dict[str, np.ndarray]:
-        device, dtype = trunk.positions.device, trunk.positions.dtype
-        shape = (len(faces), len(CLASSIFIED_NAMES), 3 * len(trunk.token_mean))
-        pooled, cells = np.zeros(shape, np.float16), []
-        for column, name in enumerate(CLASSIFIED_NAMES):
-            side = TRUNK_CROP_SIDES[kind_of(name)]
-            seen = [
-                index
-                for index, face in enumerate(faces)
-                if name == "face"
-                or (name in face.sightings and face.sightings[name].size_ratio >= 1)
-            ]
-            step = 4 * (224 // side) ** 2
-            for batch in (seen[at : at + step] for at in range(0, len(seen), step)):
-                crops = np.stack([faces[index].crop(name, side) for index in batch])
-                tokens = trunk(to_pixel_values(crops, device, dtype)).float()
-                pooled[batch, column] = pool_tokens(tokens).cpu().numpy()
-                if name == "face":
-                    boxes = torch.from_numpy(np.stack([faces[i].organ_boxes for i in batch]))
-                    steps = pool_cells(tokens[:, 1:], boxes.to(device), FACE_GRID) / CELL_STEP
-                    cells.append(steps.round().clamp(-127, 127).to("cpu", torch.int8).numpy())
-        return {"parts": pooled, "cells": np.concatenate(cells)}
+
+def _features(faces: list[MeasuredFace], trunk: Trunk) -> dict[str, np.ndarray]:
+    device, dtype = trunk.positions.device, trunk.positions.dtype
+    shape = (len(faces), len(CLASSIFIED_NAMES), 3 * len(trunk.token_mean))
+    pooled, cells = np.zeros(shape, np.float16), []
+    for column, name in enumerate(CLASSIFIED_NAMES):
+        side = TRUNK_CROP_SIDES[kind_of(name)]
+        seen = [
+            index
+            for index, face in enumerate(faces)
+            if name == "face" or (name in face.sightings and face.sightings[name].size_ratio >= 1)
+        ]
+        step = 4 * (224 // side) ** 2
+        for batch in (seen[at : at + step] for at in range(0, len(seen), step)):
+            crops = np.stack([faces[index].crop(name, side) for index in batch])
+            tokens = trunk(to_pixel_values(crops, device, dtype)).float()
+            pooled[batch, column] = pool_tokens(tokens).cpu().numpy()
+            if name == "face":
+                boxes = torch.from_numpy(np.stack([faces[i].organ_boxes for i in batch]))
+                steps = pool_cells(tokens[:, 1:], boxes.to(device), FACE_GRID) / CELL_STEP
+                cells.append(steps.round().clamp(-127, 127).to("cpu", torch.int8).numpy())
+    return {"parts": pooled, "cells": np.concatenate(cells)}
 
 
 def _crops(faces: list[MeasuredFace]) -> dict[str, np.ndarray]:

@@ -20,6 +20,7 @@ from .degradations import jpeg, rescale, sharpen
 AUTOENCODER = "stabilityai/sd-vae-ft-mse"
 _RENDER_SIDE = 128
 _RENDER_MARGINS = {"face": 1.05, "left_eye": 2.6, "right_eye": 2.6, "nose": 1.6, "mouth": 1.7}
+_LANDMARKS = ("right_eye", "left_eye", "nose", "mouth")
 
 
 def render_regions(rows: pd.DataFrame, folder: Path, device: str, dtype: torch.dtype) -> None:
@@ -75,36 +76,99 @@ def rerendered(
     return _blend(pixels, donor, boxes, [name], rng)
 
 
-def self_blended(
-    pixels: np.ndarray, boxes: Mapping[str, Box], whole_face: bool, rng: np.random.Generator
+def blended(
+    pixels: np.ndarray,
+    boxes: Mapping[str, Box],
+    whole_face: bool,
+    rng: np.random.Generator,
+    stranger: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Blend a changed copy of the face into itself, as a swap or an edit of parts would.
+    """Blend a changed copy of the face, or an aligned `stranger`, in as a swap or an edit would.
 
     The idea follows "Detecting Deepfakes with Self-Blended Images" (Shiohara and Yamasaki).
     """
-    groups = [["left_eye"], ["right_eye"], ["left_eye", "right_eye"], ["nose"], ["mouth"]]
+    groups = [["left_eye"], ["right_eye"], ["left_eye", "right_eye"], ["nose"], ["mouth"],
+              ["left_eye", "right_eye", "nose"], ["nose", "mouth"]]  # fmt: skip
     names = [name for name in groups[rng.integers(len(groups))] if name in boxes]
     if whole_face or not names:
         names = ["face"]
-    donor = _tinted(pixels, rng)
     face_side = float(size(boxes["face"]).max())
-    change = rng.random()
-    if change < 0.6:
-        # A swap network draws the face at a size of its own.
-        small = rescale(donor, min(0.6, rng.uniform(36, 130) / face_side))
-        donor = cv2.resize(small, pixels.shape[1::-1], interpolation=int(rng.choice([1, 2])))
-    elif change < 0.72:
-        donor = sharpen(donor, rng.uniform(1, 2.5), face_side / 150)
-    elif change < 0.82:
-        donor = jpeg(donor, int(rng.integers(12, 40)))
+    if stranger is None:
+        donor = _redrawn(_tinted(pixels, rng), face_side, rng)
+    else:
+        donor = _lit_like(stranger, pixels, face_side * rng.uniform(0.06, 0.25))
+        if rng.random() < (0.75 if names == ["face"] else 0.25):
+            # A swap network keeps much of the face that it replaces.
+            share = rng.uniform(0.4, 1)
+            donor = _redrawn(cv2.addWeighted(donor, share, pixels, 1 - share, 0), face_side, rng)
+        if rng.random() < 0.4:
+            donor = _tinted(donor, rng)
     middle = centre(span(boxes[name] for name in names))
-    stretch = np.exp(rng.normal(0, 0.035 if names == ["face"] else 0.08, 2))
-    shift = middle * (1 - stretch) + rng.normal(0, 0.014 * face_side, 2)
+    slip = 1.0 if stranger is None else 0.4
+    stretch = np.exp(slip * rng.normal(0, 0.035 if names == ["face"] else 0.08, 2))
+    shift = middle * (1 - stretch) + slip * rng.normal(0, 0.014 * face_side, 2)
     matrix = np.column_stack([np.diag(stretch), shift])
     donor = cv2.warpAffine(
         donor, matrix, pixels.shape[1::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
     return _blend(pixels, donor, boxes, names, rng)
+
+
+class Strangers:
+    """Real faces that lend their features to a forgery of another."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self.rows = [row for row in rows.itertuples() if set(_LANDMARKS) <= set(row_boxes(row))]
+        self.landmarks = np.array([_landmarks(row_boxes(row)) for row in self.rows])
+
+    def aligned(
+        self, boxes: Mapping[str, Box], shape: tuple[int, ...], rng: np.random.Generator
+    ) -> np.ndarray | None:
+        """A face of like pose, laid over `boxes` in a picture of `shape`."""
+        if not self.rows or not set(_LANDMARKS) <= set(boxes):
+            return None
+        candidates, wanted = rng.integers(len(self.rows), size=60), _landmarks(boxes)
+        gaps = np.abs(_pose(self.landmarks[candidates]) - _pose(wanted)).sum(axis=-1)
+        chosen = candidates[gaps.argmin()]
+        points = np.column_stack([self.landmarks[chosen], np.ones(len(wanted))])
+        matrix = np.linalg.lstsq(points, wanted)[0].T
+        return cv2.warpAffine(
+            read_picture(self.rows[chosen].file), matrix, shape[1::-1], flags=cv2.INTER_CUBIC,
+            borderMode=cv2.BORDER_REPLICATE,
+        )  # fmt: skip
+
+
+def _landmarks(boxes: Mapping[str, Box]) -> np.ndarray:
+    return np.array([centre(boxes[name]) for name in _LANDMARKS])
+
+
+def _pose(landmarks: np.ndarray) -> np.ndarray:
+    """The landmarks as complex numbers, with the eyes at 0 and 1."""
+    points = landmarks @ np.array([1, 1j])
+    return (points - points[..., :1]) / (points[..., 1:2] - points[..., :1] + 1e-6)
+
+
+def _lit_like(donor: np.ndarray, pixels: np.ndarray, radius: float) -> np.ndarray:
+    """Give `donor` the colour and light that `pixels` have at scales above `radius`."""
+    theirs, ours = (
+        cv2.GaussianBlur(rescale(one, 3 / radius).astype(np.float32), (0, 0), 3) + 8
+        for one in (donor, pixels)
+    )
+    gain = cv2.resize(cv2.divide(ours, theirs), pixels.shape[1::-1])
+    return cv2.multiply(donor, gain, dtype=cv2.CV_8U)
+
+
+def _redrawn(donor: np.ndarray, face_side: float, rng: np.random.Generator) -> np.ndarray:
+    """Mostly as a swap network draws a face: at a size of its own, and with plain skin."""
+    change = rng.random()
+    if change < 0.68:
+        small = rescale(donor, min(0.7, rng.uniform(36, 130) / face_side))
+        if rng.random() < 0.5:
+            small = cv2.bilateralFilter(small, 5, rng.uniform(25, 90), 2)
+        return cv2.resize(small, donor.shape[1::-1], interpolation=int(rng.choice([1, 2])))
+    if change < 0.77:
+        return sharpen(donor, rng.uniform(1, 2.5), face_side / 150)
+    return jpeg(donor, int(rng.integers(12, 40))) if change < 0.84 else donor
 
 
 def _tinted(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

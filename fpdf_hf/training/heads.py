@@ -1,5 +1,6 @@
 """Training the part classifiers and the organ transformer with `transformers.Trainer`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,12 @@ RESNET = Schedule(passes=3, batch_size=64, learning_rate=2e-3, weight_decay=0.05
 ORGANS = Schedule(passes=10, batch_size=128, learning_rate=2e-3, weight_decay=0.5)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def train_part_classifier(
     views: StoredViews, config: PartClassifierConfig, schedule: Schedule, folder: Path, **run: Any
 ) -> PartClassifier:
@@ -43,7 +50,8 @@ def train_part_classifier(
     else:
         model.backbone.load_state_dict(resnet_weights())
         model.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    fit(model, Draws(examples, views.part_batch, schedule.passes), schedule, folder, **run)
+    draws = Draws(examples, views.part_batch, schedule.passes)
+    fit(model, draws, draws.collate, schedule, folder, **run)
     return model.eval()
 
 
@@ -53,20 +61,24 @@ def train_organ_transformer(
     set_seed(run["seed"])
     model, examples = OrganTransformer(config), views.table.assign(view=views.table.index)
     dtype = torch.bfloat16 if run["bfloat16"] else torch.float32
-    make_batch = partial(views.organ_batch, dtype=dtype, drop_organs=True)
-    fit(model, Draws(examples, make_batch, schedule.passes), schedule, folder, **run)
+    make_batch = partial(views.organ_batch, dtype=dtype)
+    draws = Draws(examples, make_batch, schedule.passes)
+    fit(model, draws, draws.collate, schedule, folder, **run)
     return model.eval()
 
 
 def fit(
     model: torch.nn.Module,
-    draws: Draws,
+    examples: Any,
+    collate: Callable[[list[Any]], Any],
     schedule: Schedule,
     folder: Path,
     *,
     seed: int,
     device: str,
     bfloat16: bool,
+    optimizer: torch.optim.Optimizer | None = None,
+    shuffle: bool = True,
 ) -> None:
     """Train `model` in place, going on from the last checkpoint in `folder`."""
     arguments = TrainingArguments(
@@ -78,15 +90,16 @@ def fit(
         lr_scheduler_type="cosine",
         warmup_steps=0.05,
         seed=seed,
+        train_sampling_strategy="random" if shuffle else "sequential",
         use_cpu=device == "cpu",
         bf16=bfloat16,
-        save_steps=0.2,
+        save_steps=0.1,
         save_total_limit=1,
-        logging_steps=0.1,
+        logging_steps=0.05,
         remove_unused_columns=False,
         dataloader_pin_memory=device != "cpu",
         report_to="none",
     )
-    trainer = Trainer(model, arguments, draws.collate, draws)
+    trainer = Trainer(model, arguments, collate, examples, optimizers=(optimizer, None))
     trainer.train(resume_from_checkpoint=get_last_checkpoint(folder) if folder.is_dir() else None)
     trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False).to("cpu")

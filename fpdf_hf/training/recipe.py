@@ -4,6 +4,7 @@ import copy
 import itertools
 import json
 import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +15,8 @@ import pandas as pd
 import torch
 from accelerate import PartialState
 from safetensors.torch import load_file, save_file
-from tqdm.auto import tqdm
 
-from ..acceleration import traced_detector
+from ..acceleration import traced_locator
 from ..detector import SHIPPED_WEIGHTS, DeepfakeDetector
 from ..models.configuration_fpdf import (
     CLASSIFIED_KINDS,
@@ -31,6 +31,7 @@ from ..models.modeling_face_forensics import FaceForensicsModel
 from ..models.modeling_organ_transformer import OrganTransformer
 from ..models.modeling_part_classifier import PartClassifier
 from ..models.modeling_part_detector import PartDetector
+from ..models.scout import Scout
 from ..models.trunk import Trunk
 from ..saving import save_half
 from . import heads
@@ -38,12 +39,14 @@ from .calibration import calibrate
 from .conditions import examine_rows
 from .corpus import load_corpus
 from .detector_training import train_yolo
-from .features import SHARD_ROWS, ShardWriter, plan_views, standardise
+from .features import ViewCutter, plan_views, standardise, write_shards
 from .folders import load_folder, with_boxes
 from .forgeries import render_regions
 from .pretrained import dinov2_trunk
+from .scout_training import SCOUT_WIDTH, ScoutPictures, train_scout
 from .shards import StoredViews
-from .views import forgeable
+from .tuning import Judges, tune
+from .views import ViewMaker, forgeable
 
 _EPOCH_PICTURES = 12_800
 # The ensemble paper's focusing parameters.
@@ -57,6 +60,7 @@ class Settings:
     folder: str | None
     detector_epochs: int
     views: int
+    tuning_views: int
     renders: int
     backbone: str
     loss: str
@@ -68,10 +72,7 @@ class Run:
         self.settings, self.run_dir, self.data_dir = settings, run_dir, data_dir
         self.processes = PartialState(cpu=cpu or not torch.cuda.is_available())
         self.device = self.processes.device
-        if self.device.type == "cuda":
-            self.bfloat16 = torch.cuda.is_bf16_supported()
-        else:
-            self.bfloat16 = torch.cpu._is_avx512_bf16_supported()
+        self.bfloat16 = heads.has_bfloat16(self.device)
         self.dtype = torch.bfloat16 if self.bfloat16 else torch.float32
         self._remember_settings()
 
@@ -82,7 +83,7 @@ class Run:
             stages[f"{kind}_classifier"] = self.part_classifier(kind)
         stages["organ_transformer"] = self.organ_transformer()
         # Every process assembles, since reaching the trunk may wait for the others.
-        model, target = self.assemble(stages), self.run_dir / "model"
+        model, target = self.assemble(stages, self.tuned_trunk(stages)), self.run_dir / "model"
         if self.processes.is_main_process:
             rows = self.rows[(self.rows.split == "val") & (self.rows["head"] != "")]
             detector = DeepfakeDetector(model.to(self.device))
@@ -91,10 +92,10 @@ class Run:
             save_half(model, target)
         return target
 
-    def assemble(self, stages: dict[str, Any]) -> FaceForensicsModel:
+    def assemble(self, stages: dict[str, Any], trunk: Trunk) -> FaceForensicsModel:
         data = "folder" if self.settings.folder else "corpus"
         model = FaceForensicsModel(FaceForensicsConfig(training_data=data))
-        model.trunk = self.trunk
+        model.trunk = trunk
         for name, stage in stages.items():
             model.replace_stage(name, stage)
         # Rounded as it will be stored, so that the calibration is the stored model's.
@@ -119,7 +120,7 @@ class Run:
         if self.processes.num_processes > 1 and self.device.type == "cpu":
             raise ValueError("ultralytics spreads over GPUs only. Add `--detector-epochs 0`.")
         gpus = ",".join(map(str, range(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))))
-        return train_yolo(
+        detector = train_yolo(
             self.rows,
             self.data_dir,
             self.run_dir / "detector",
@@ -129,16 +130,39 @@ class Run:
             device="cpu" if self.device.type == "cpu" else gpus,
             bfloat16=self.bfloat16,
         )
+        detector.scout, detector.config.scout_width = self.scout(), SCOUT_WIDTH
+        return detector
+
+    def scout(self) -> Scout:
+        def train() -> Scout:
+            rows = self.rows[self.rows.split == "train"]
+            count = self.settings.detector_epochs * _EPOCH_PICTURES // 3
+            pictures = ScoutPictures(
+                rows, rows[rows.kind == "no-face"], self.data_dir, count, self.settings.seed
+            )
+            return train_scout(pictures, self.run_dir / "scout", **self._fitting)
+
+        scout = Scout(SCOUT_WIDTH).eval()
+        scout.load_state_dict(self._stored_weights("scout", train))
+        return scout
 
     @cached_property
     def locator(self) -> Locator:
         detector = self.part_detector.to(self.device)
-        network = traced_detector(detector) if self.device.type == "cpu" else detector
-        return Locator(network, detector.config, self.device)
+        if self.device.type == "cpu":
+            return traced_locator(detector)
+        return Locator(detector, detector.config, self.device, detector.scout)
+
+    @cached_property
+    def training_rows(self) -> pd.DataFrame:
+        return self.rows[(self.rows.split == "train") & (self.rows["head"] != "")]
+
+    def cutter(self, seed: int) -> ViewCutter:
+        return ViewCutter(self.locator, ViewMaker(self.data_dir, self.training_rows).views, seed)
 
     @cached_property
     def plan(self) -> pd.DataFrame:
-        rows = self.rows[(self.rows.split == "train") & (self.rows["head"] != "")]
+        rows = self.training_rows
         ours = forgeable(rows)[: self.settings.renders][self._my_share]
         render_regions(ours, self.data_dir / "renders", str(self.device), self.dtype)
         self.processes.wait_for_everyone()
@@ -149,10 +173,8 @@ class Run:
         file, plan = self.run_dir / "trunk.safetensors", self.plan
         if self.processes.is_main_process and not file.exists():
             trunk = dinov2_trunk()
-            faces = ShardWriter(self.locator, None, self.data_dir, self.settings.seed).faces(
-                plan[:96]
-            )
-            standardise(trunk, np.stack([face.face_crop for _, _, face in faces]))
+            faces, _ = self.cutter(self.settings.seed).cut(plan[:96])
+            standardise(trunk, np.stack([face.face_crop for face in faces]))
             with atomic_path(file) as path:
                 save_file(trunk.state_dict(), path)
         self.processes.wait_for_everyone()
@@ -193,6 +215,27 @@ class Run:
             self._keep(model, folder)
         return OrganTransformer.from_pretrained(folder / "model")
 
+    def tuned_trunk(self, stages: dict[str, Any]) -> Trunk:
+        """Tune a copy of the trunk, and in place the `stages` that share it."""
+        if not self.settings.tuning_views:
+            return self.trunk
+        sharing = {
+            name: stage
+            for name, stage in stages.items()
+            if isinstance(stage.config, TrunkConfig) and stage.config.backbone == "shared"
+        }
+        judges = Judges(copy.deepcopy(self.trunk), sharing)
+
+        def train() -> Judges:
+            # Another seed, for other views than those that the heads have learned.
+            seed, renders = self.settings.seed + 1, self.data_dir / "renders"
+            plan = plan_views(self.training_rows, self.settings.tuning_views, renders, seed)
+            tune(judges, self.cutter(seed), plan, self.run_dir / "tuning", **self._fitting)
+            return judges
+
+        judges.load_state_dict(self._stored_weights("tuning", train))
+        return judges.trunk
+
     @property
     def _fitting(self) -> dict[str, Any]:
         return {"seed": self.settings.seed, "device": self.device.type, "bfloat16": self.bfloat16}
@@ -202,15 +245,19 @@ class Run:
         return slice(self.processes.process_index, None, self.processes.num_processes)
 
     def _stored_views(self, name: str, trunk: Trunk | None) -> StoredViews:
-        starts = range(0, len(self.plan), SHARD_ROWS)
-        folder = self.run_dir / "views" / name / "train"
-        files = {start: folder / f"{start // SHARD_ROWS:05}.safetensors" for start in starts}
-        writer = ShardWriter(self.locator, trunk, self.data_dir, self.settings.seed)
-        for start in tqdm(starts[self._my_share], desc="Views"):
-            if not files[start].exists():
-                writer.write(self.plan[start : start + SHARD_ROWS], files[start])
+        cutter, folder = self.cutter(self.settings.seed), self.run_dir / "views" / name / "train"
+        files = write_shards(cutter, self.plan, trunk, folder, self._my_share)
         self.processes.wait_for_everyone()
-        return StoredViews(list(files.values()), self.rows)
+        return StoredViews(files)
+
+    def _stored_weights(self, name: str, train: Callable[[], torch.nn.Module]) -> dict[str, Any]:
+        if not (file := self.run_dir / name / "weights.safetensors").exists():
+            weights = train().state_dict()
+            if self.processes.is_main_process:
+                with atomic_path(file) as path:
+                    save_file(weights, path)
+            self.processes.wait_for_everyone()
+        return load_file(file)
 
     def _keep(self, model: Any, folder: Path) -> None:
         if self.processes.is_main_process:
@@ -220,10 +267,8 @@ class Run:
 
     def _remember_settings(self) -> None:
         file, settings = self.run_dir / "settings.json", asdict(self.settings)
-        if file.exists() and (earlier := json.loads(file.read_text())) != settings:
-            changed = ", ".join(
-                f"{key}={earlier.get(key)}" for key in settings if settings[key] != earlier.get(key)
-            )
+        earlier = json.loads(file.read_text()) if file.exists() else {}
+        if changed := ", ".join(f"{k}={v}" for k, v in earlier.items() if settings.get(k) != v):
             raise ValueError(f"{self.run_dir} holds a run with {changed}. Choose another --out.")
         with atomic_path(file) as path:
             path.write_text(json.dumps(settings, indent=2))

@@ -18,6 +18,7 @@ from ..models.trunk import to_pixel_values
 from .features import CELL_STEP, CLASSIFIED_NAMES
 
 _DETAIL_BINS = (90, 130, 190, 280, 400)
+STRATA = 4 * (len(_DETAIL_BINS) + 1)
 _ORGAN_COLUMNS = [PART_NAMES.index(name) for name in ORGAN_NAMES]
 _ORGAN_DROPOUT = 0.15
 _SELF_MADE_WEIGHT = 0.7
@@ -26,18 +27,12 @@ _SELF_MADE_SHIFT = CLASSES.index("self_made_swap") - CLASSES.index("swap")
 Batch = dict[str, torch.Tensor]
 
 
-class StoredViews:
-    """All shards of a folder. `table` has a row per view; the features stay on disk."""
+class Views:
+    """What is known about some views. `table` has a row for each."""
 
-    def __init__(self, files: Sequence[Path], rows: pd.DataFrame) -> None:
-        shards = [shard for file in files if (shard := safe_open(file, "pt")).keys()]
-
-        def column(name: str) -> np.ndarray:
-            return torch.cat([shard.get_tensor(name) for shard in shards]).numpy()
-
+    def __init__(self, column: Callable[[str], np.ndarray]) -> None:
         names = ("row", "label", "recipe", "detail", "covered", "tight")
         self.table = pd.DataFrame({name: column(name) for name in names})
-        self.table["source"] = rows.source.loc[self.table.row].to_numpy()
         shift = _SELF_MADE_SHIFT * (self.table.recipe > 0).to_numpy(np.int8)
         self.table["label"] += shift
         self.part_labels, self.cell_labels = (
@@ -55,10 +50,6 @@ class StoredViews:
             ],
             np.float32,
         )
-        # Views into memory maps: nothing is read until a batch asks for it.
-        self.parts = [view for shard in shards for view in shard.get_tensor("parts")]
-        held = [shard for shard in shards if "cells" in shard.keys()]  # noqa: SIM118
-        self.cells = [view for shard in held for view in shard.get_tensor("cells")]
 
     def part_examples(self, kind: str) -> pd.DataFrame:
         """A row per clear, labelled crop of this kind of part, with its `view` and `name`."""
@@ -69,6 +60,34 @@ class StoredViews:
             table["label"] = self.part_labels[:, column]
             tables.append(table[(self.weights[:, column] > 0) & (table.label != NO_LABEL)])
         return pd.concat(tables, ignore_index=True)
+
+    def organ_targets(self, views: np.ndarray) -> Batch:
+        weights = torch.from_numpy(self.weights[views][:, _ORGAN_COLUMNS])
+        organ_labels = torch.from_numpy(self.part_labels[views][:, _ORGAN_COLUMNS])
+        cell_labels = torch.from_numpy(self.cell_labels[views])
+        seen = weights > 0
+        # So that any group of organs, with or without the whole face, gives a sound score.
+        weights = weights * (torch.rand(weights.shape) > _ORGAN_DROPOUT)
+        kind_labels = torch.from_numpy(self.table.label.to_numpy()[views])
+        informed = ((weights > 0) & (organ_labels == kind_labels[:, None])).any(dim=1)
+        return {
+            "organ_weights": weights,
+            "kind_labels": kind_labels.where(informed, NO_LABEL),
+            "organ_labels": organ_labels.where(seen, NO_LABEL),
+            "cell_labels": cell_labels.where(seen[:, CELL_ORGANS], NO_LABEL),
+        }
+
+
+class StoredViews(Views):
+    """All shards of a folder; their features stay on disk."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        shards = [shard for file in files if (shard := safe_open(file, "pt")).keys()]
+        super().__init__(lambda name: torch.cat([one.get_tensor(name) for one in shards]).numpy())
+        # Views into memory maps: nothing is read until a batch asks for it.
+        self.parts = [view for shard in shards for view in shard.get_tensor("parts")]
+        held = [shard for shard in shards if "cells" in shard.keys()]  # noqa: SIM118
+        self.cells = [view for shard in held for view in shard.get_tensor("cells")]
 
     def part_batch(self, examples: pd.DataFrame) -> Batch:
         values = torch.stack(
@@ -83,35 +102,25 @@ class StoredViews:
         pixels = to_pixel_values(values.numpy(), values.device, torch.float32)
         return labels | {"pixel_values": pixels.contiguous(memory_format=torch.channels_last)}
 
-    def organ_batch(
-        self, examples: pd.DataFrame, dtype: torch.dtype = torch.float32, drop_organs: bool = False
-    ) -> Batch:
+    def organ_batch(self, examples: pd.DataFrame, dtype: torch.dtype) -> Batch:
         views = examples.view.to_numpy()
-        weights = torch.from_numpy(self.weights[views][:, _ORGAN_COLUMNS])
-        organ_labels = torch.from_numpy(self.part_labels[views][:, _ORGAN_COLUMNS])
-        cell_labels = torch.from_numpy(self.cell_labels[views])
-        seen = weights > 0
-        if drop_organs:
-            # So that any group of organs, with or without the whole face, gives a sound score.
-            weights = weights * (torch.rand(weights.shape) > _ORGAN_DROPOUT)
-        kind_labels = torch.tensor(examples.label.to_numpy())
-        informed = ((weights > 0) & (organ_labels == kind_labels[:, None])).any(dim=1)
-        return {
-            "features": torch.stack([self.cells[view] for view in views]).to(dtype).mul_(CELL_STEP),
-            "organ_weights": weights,
-            "kind_labels": kind_labels.where(informed, NO_LABEL),
-            "organ_labels": organ_labels.where(seen, NO_LABEL),
-            "cell_labels": cell_labels.where(seen[:, CELL_ORGANS], NO_LABEL),
-        }
+        cells = torch.stack([self.cells[view] for view in views])
+        return self.organ_targets(views) | {"features": cells.to(dtype).mul_(CELL_STEP)}
+
+
+def strata(examples: pd.DataFrame) -> np.ndarray:
+    """A number below `STRATA` for each example's size, cover and crop."""
+    sizes = np.digitize(examples.detail, _DETAIL_BINS)
+    return 4 * sizes + 2 * examples.covered.to_numpy() + examples.tight.to_numpy()
 
 
 def balancing_weights(examples: pd.DataFrame) -> np.ndarray:
     """Weights under which real and fake weigh the same at each size, cover and crop."""
     fake = examples.label > 0
     weights = pd.Series(np.where(fake & (examples.recipe > 0), _SELF_MADE_WEIGHT, 1.0), fake.index)
-    strata = [np.digitize(examples.detail, _DETAIL_BINS), examples.covered, examples.tight]
-    whole = weights.groupby(strata).transform("sum")
-    return (weights * whole / 2 / weights.groupby([*strata, fake]).transform("sum")).to_numpy()
+    stratum = strata(examples)
+    whole = weights.groupby(stratum).transform("sum")
+    return (weights * whole / 2 / weights.groupby([stratum, fake]).transform("sum")).to_numpy()
 
 
 class Draws(torch.utils.data.Dataset[int]):

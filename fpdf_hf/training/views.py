@@ -17,7 +17,7 @@ from ..models.geometry import PADDING_GREY, Box, centre, clip_box, map_box, simi
 from ..models.reading import read_picture
 from .corpus import row_boxes
 from .degradations import compress, recolour, rescale, retouch
-from .forgeries import rendered_file, rendered_part, rerendered, self_blended
+from .forgeries import Strangers, blended, rendered_file, rendered_part, rerendered
 from .occluders import Occluders
 
 # CIPLAB's flags name the sides of the picture, so its left eye is the subject's right.
@@ -47,7 +47,9 @@ def forgeable(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 class ViewMaker:
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, rows: pd.DataFrame) -> None:
+        """The real ones of `rows` lend their features to forgeries."""
+        self.strangers = Strangers(forgeable(rows))
         self.occluders = Occluders(data_dir)
         self.renders = data_dir / "renders"
 
@@ -56,18 +58,23 @@ class ViewMaker:
         rng = np.random.default_rng([*seed, 0])
         boxes = row_boxes(row)
         versions = [(pixels, _known_forgery(row, pixels, boxes), row.kind, "")]
-        largest_side = 680.0
-        if forge and (file := rendered_file(row, self.renders)).exists() and rng.random() < 0.8:
+        largest_side, tight = 680.0, rng.random() < 0.14
+        if forge and (file := rendered_file(row, self.renders)).exists() and rng.random() < 0.7:
             name = rendered_part(row)
             forgery = rerendered(pixels, boxes, name, read_picture(file), rng)
             versions.append((*forgery, "swap" if name == "face" else "edit", "rerendered"))
             largest_side = 200.0 if name == "face" else largest_side
         elif forge:
             whole = rng.random() < 0.65 or "nose" not in boxes
-            forgery = self_blended(pixels, boxes, whole, rng)
-            versions.append((*forgery, "swap" if whole else "edit", "self-blended"))
+            borrows = rng.random() < (0.45 if whole else 0.65)
+            stranger = self.strangers.aligned(boxes, pixels.shape, rng) if borrows else None
+            forgery = blended(pixels, boxes, whole, rng, stranger)
+            versions.append((*forgery, "swap" if whole else "edit", "blended"))
+            if whole and rng.random() < 0.35:
+                # Swaps mostly come as small faces cut from a video.
+                largest_side, tight = rng.uniform(80, 170), rng.random() < 0.5
         source, *forgeries = (
-            self._view(*version, boxes, largest_side, np.random.default_rng([*seed, 1]))
+            self._view(*version, boxes, largest_side, tight, np.random.default_rng([*seed, 1]))
             for version in versions
         )
         return [source, *(view for view in forgeries if _shows(view, source))]
@@ -80,13 +87,13 @@ class ViewMaker:
         recipe: str,
         boxes: dict[str, Box],
         largest_side: float,
+        tight: bool,
         rng: np.random.Generator,
     ) -> View:
         face = boxes["face"]
         native = float(size(face).max())
         wanted = np.inf if rng.random() < 0.3 else np.exp(rng.uniform(np.log(70), np.log(460)))
         detail = min(native, wanted, largest_side)
-        tight = rng.random() < 0.14
         region = square_around(face, 1.6)
         if tight:
             region = face + np.array([-1, -1, 1, 1]) * rng.uniform(-0.1, 0.08, 4) * native

@@ -7,16 +7,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import skimage.data
+import torch
 from PIL import Image, ImageEnhance, ImageOps
 from safetensors.torch import save_file
+from sklearn.metrics import roc_auc_score
 from support import COMMAND, free_port, head, run
 
 from fpdf_hf import DeepfakeDetector
+from fpdf_hf.evaluation.protocols import judge, paper_setting
+from fpdf_hf.evaluation.replica import compare, train_replica
 from fpdf_hf.evaluation.run import evaluate
+from fpdf_hf.models.geometry import centre
 from fpdf_hf.models.reading import read_picture
+from fpdf_hf.training.conditions import examine_rows
 from fpdf_hf.training.corpus import BOX_COLUMNS
 from fpdf_hf.training.detector_training import train_yolo
+from fpdf_hf.training.folders import load_folder, with_boxes
+from fpdf_hf.training.forgeries import Strangers
 from fpdf_hf.training.recipe import Run, Settings
+from fpdf_hf.training.scout_training import ScoutPictures, train_scout
 from fpdf_hf.training.views import FORGED_ABOVE, ViewMaker
 
 
@@ -60,6 +69,8 @@ def test_two_processes_train_a_model_that_learns(folder, detector, tmp_path):
         tmp_path,
         "--views",
         "200",
+        "--tuning-views",
+        "64",
         "--renders",
         "0",
     ]
@@ -87,6 +98,11 @@ def test_two_processes_train_a_model_that_learns(folder, detector, tmp_path):
         "only the test split is measured"
     )
 
+    moved = (
+        trained.model.trunk.blocks[3].mlp.fc1.weight - detector.model.trunk.blocks[3].mlp.fc1.weight
+    )
+    assert 0 < moved.abs().max() < 1e-3, "the trunk is tuned, gently"
+
     settings = json.loads((tmp_path / "settings.json").read_text())
     with pytest.raises(ValueError, match="seed=0"):
         Run(Settings(**settings | {"seed": 1}), tmp_path, tmp_path, cpu=True)
@@ -104,8 +120,42 @@ def test_the_part_detector_learns_and_a_finished_run_is_not_repeated(labelled, t
     assert all(a.equal(b) for a, b in zip(first.parameters(), again.parameters(), strict=True))
 
 
+def test_the_scout_learns_where_faces_are(labelled, tmp_path):
+    pictures = ScoutPictures(labelled, labelled[labelled.kind == "no-face"], tmp_path, 1600, 0)
+    scout = train_scout(pictures, tmp_path / "run", seed=0, device="cpu", bfloat16=False)
+    fresh = torch.utils.data.default_collate([pictures[2000 + index] for index in range(16)])
+    known = fresh["weights"] > 0
+    assert roc_auc_score(fresh["labels"][known], scout(fresh["pixels"]).detach()[known]) > 0.9
+
+
+def test_the_papers_setting_is_trained_and_set_beside_ours(folder, detector, tmp_path):
+    rows = with_boxes(load_folder(folder, tmp_path), detector.locator)
+    rows = rows.assign(source=rows.label.map({"real": "ffhq", "fake": "other"}))
+    rows = rows.assign(generator=rows.label.map({"real": "", "fake": "stylegan2"}))
+    replica = train_replica(detector, rows[::2], tmp_path / "replica")
+    assert replica.model.stages["eye_classifier"].config.backbone == "resnet18"
+    assert detector.model.stages["eye_classifier"].config.backbone == "shared"
+
+    others, calibration = rows[1::6], detector.model.calibration
+    judged = judge(others, examine_rows(detector, others, "clean"), calibration)
+    table = compare(replica, {"clean": judged}, calibration)
+    assert table["clean"]["ours, `fused`"] == paper_setting(judged)
+    assert table["clean"]["ResNet-18s"]["count"] == len(others)
+    assert table["nose alone"].keys() == {"ResNet-18s", "ours, `parts`"}
+
+
+def test_a_stranger_lands_on_the_faces_own_parts(labelled, detector):
+    strangers = Strangers(labelled[:1])
+    tilted = np.array(head(400).rotate(12))
+    own = {p.name: np.array(p.box_xyxy) for p in detector(tilted).faces[0].parts if p.box_xyxy}
+    laid = strangers.aligned(own, tilted.shape, np.random.default_rng(0))
+    for part in detector(laid).faces[0].parts:
+        if part.name in ("left_eye", "right_eye", "nose", "mouth"):
+            assert centre(np.array(part.box_xyxy)) == pytest.approx(centre(own[part.name]), abs=7)
+
+
 def test_a_forgery_differs_from_its_source_only_where_it_is_forged(labelled, tmp_path):
-    row, maker, pairs = next(labelled.itertuples()), ViewMaker(tmp_path), 0
+    row, maker, pairs = next(labelled.itertuples()), ViewMaker(tmp_path, labelled), 0
     for seed in range(25):
         source, *forgeries = maker.views(row, read_picture(row.file), [seed], forge=True)
         for forgery in forgeries:
