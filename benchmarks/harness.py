@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import skimage.data
-from PIL import Image
+from PIL import ExifTags, Image, ImageCms
 
 COMMAND = str(Path(sys.executable).with_name("fpdf-hf"))
 
@@ -23,10 +23,28 @@ def portrait(width, height=None):
     return pixels + np.random.default_rng(0).integers(0, 8, (height, width, 1), np.uint8)
 
 
-def jpeg(pixels):
+def cluttered(width, height):
+    """A workshop with a portrait in it."""
+    workshop = Image.fromarray(skimage.data.stereo_motorcycle()[0])
+    pixels = np.array(workshop.resize((width, height), Image.Resampling.BICUBIC)).clip(0, 247)
+    pixels += np.random.default_rng(0).integers(0, 8, (height, width, 1), np.uint8)
+    pixels[: height // 3, : height // 3] = portrait(height // 3)
+    return pixels
+
+
+def jpeg(pixels, **options):
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=92)
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=92, **options)
     return buffer.getvalue()
+
+
+def sideways_jpeg(pixels):
+    """Stored on its side, with a colour profile that the reader must apply."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = profile.replace("sRGB".encode("utf-16-be"), "Wide".encode("utf-16-be"))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    return jpeg(np.rot90(pixels), icc_profile=profile, exif=exif)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from gradio_client import Client, handle_file
-from harness import COMMAND, demo, jpeg, portrait
+from harness import COMMAND, cluttered, demo, jpeg, portrait, sideways_jpeg
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -94,16 +94,19 @@ def time_folder(file, folder, count):
 
 def main(count=5000):
     pictures = {
-        "avatar, 200 px": portrait(200),
-        "portrait, 1024 px": portrait(1024),
-        "12 megapixels": portrait(4000, 3000),
-        "48 megapixels": portrait(8000, 6000),
-        "group of 30": np.tile(portrait(400), (5, 6, 1)),
+        "avatar, 200 px": jpeg(portrait(200)),
+        "portrait, 1024 px": jpeg(portrait(1024)),
+        "12 megapixels": jpeg(portrait(4000, 3000)),
+        "12 megapixels, cluttered": jpeg(cluttered(4000, 3000)),
+        "12 megapixels, sideways, with a profile": sideways_jpeg(portrait(4000, 3000)),
+        "48 megapixels": jpeg(portrait(8000, 6000)),
+        "48 megapixels, cluttered": jpeg(cluttered(8000, 6000)),
+        "group of 30": jpeg(np.tile(portrait(400), (5, 6, 1))),
     }
     with tempfile.TemporaryDirectory() as scratch:
         files = {name: Path(scratch, f"{index}.jpg") for index, name in enumerate(pictures)}
-        for name, pixels in pictures.items():
-            files[name].write_bytes(jpeg(pixels))
+        for name, content in pictures.items():
+            files[name].write_bytes(content)
         scan = partial(command, "scan", files["portrait, 1024 px"], FPDF_HF_CACHE=scratch)
         print("--help", milliseconds(partial(command, "--help")))
         print("first scan ever", milliseconds(scan, 1), "later scans", milliseconds(scan, 1))

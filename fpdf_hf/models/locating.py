@@ -183,6 +183,9 @@ class Locator:
 
 def _pyramid(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """The picture at each scale that a face may need, with that scale."""
+    if pixels[..., 0].size * _FINEST_SCALE**2 > _SCOUTED_PIXELS and min(pixels.shape[:2]) >= 3:
+        # OpenCV shrinks by a whole factor in half the time.
+        pixels = pixels[: len(pixels) // 3 * 3, : pixels.shape[1] // 3 * 3]
     height, width = pixels.shape[:2]
     sides, side = [], _FINEST_SCALE * max(height, width)
     while side > 1.2 * _COARSEST_SIDE:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
@@ -114,8 +115,11 @@ def _srgb_pixels(image: Image.Image) -> np.ndarray:
 
     def fill(top: int) -> None:
         strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        strip = transform.apply(strip) if transform else strip.convert("RGB")
-        pixels[top : top + rows] = np.asarray(strip)
+        if transform or strip.mode != "RGB":
+            strip = transform.apply(strip) if transform else strip.convert("RGB")
+        # Pillow holds four bytes a pixel, and OpenCV drops the fourth much faster than it does.
+        padded = np.frombuffer(strip.tobytes("raw", "RGBX"), np.uint8).reshape(strip.height, -1, 4)
+        cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB, pixels[top : top + rows])
 
     # A strip stays in the processor's cache, and several convert their colours at once.
     image.load()

@@ -1,4 +1,4 @@
-"""Passing training views through the detector and the frozen trunk, into resumable shards."""
+"""Planning and cutting training views, and storing their features in resumable shards."""
 
 from collections import defaultdict
 from collections.abc import Callable
