@@ -22,7 +22,7 @@ from .geometry import (
     similarity,
     size,
 )
-from .scout import windows
+from .scout import SCOUT_STRIDE, is_marked, windows
 
 MAX_FACES = 64
 SMALLEST_FACE = 48
@@ -62,6 +62,15 @@ class Found:
 
     portraits: list[Portrait]
     faces_left_out: int
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """A piece of a picture to search, with the scout's cells from its top left corner on."""
+
+    pixels: np.ndarray
+    to_picture: np.ndarray
+    log_odds: np.ndarray | None = None
 
 
 class Locator:
@@ -139,12 +148,15 @@ class Locator:
         return None
 
     def _propose(self, pictures: Sequence[np.ndarray]) -> list[list[Detection]]:
-        scans = [(at, *scan) for at, pixels in enumerate(pictures) for scan in self._scans(pixels)]
+        scans = [(at, scan) for at, pixels in enumerate(pictures) for scan in self._scans(pixels)]
         proposals: list[list[Detection]] = [[] for _ in pictures]
-        outputs = self._run([tile for _, tile, _ in scans])
-        for (index, _, to_picture), (boxes, scores) in zip(scans, outputs, strict=True):
+        outputs = self._run([scan.pixels for _, scan in scans])
+        for (index, scan), (boxes, scores) in zip(scans, outputs, strict=True):
             for face in suppress(boxes, scores[:, :1], _PROPOSAL_THRESHOLD):
-                box = map_box(face.box, to_picture)
+                # Cut off from its surroundings, the clutter in a window often scores as a face.
+                if scan.log_odds is not None and not is_marked(scan.log_odds, face.box):
+                    continue
+                box = map_box(face.box, scan.to_picture)
                 inside = clip_box(box, *pictures[index].shape[1::-1])
                 if size(inside).min() > 8:
                     proposals[index].append(replace(face, box=box))
@@ -154,17 +166,21 @@ class Locator:
             faces.sort(key=lambda f: (f.confidence < _LIKELY_PROPOSAL, -area(f.box)))
         return proposals
 
-    def _scans(self, pixels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The pieces of a picture to search for faces, with their matrices back to it."""
+    def _scans(self, pixels: np.ndarray) -> Iterator[_Scan]:
         for level, scale in _pyramid(pixels):
             for tile, corner in _tiles(level):
-                places = [[0, 0, tile.shape[1], tile.shape[0]]]
-                if self.scout and level[..., 0].size > _SCOUTED_PIXELS:
-                    log_odds = self.scout(torch.from_numpy(tile)[None].to(self.device))[0]
-                    places = windows(log_odds.float().cpu().numpy())
-                for x, y, width, height in places:
-                    to_picture = similarity(-corner - (x, y), np.zeros(2), 1 / scale)
-                    yield tile[y : y + height, x : x + width], to_picture
+                to_picture = similarity(-corner, np.zeros(2), 1 / scale)
+                if not self.scout or level[..., 0].size <= _SCOUTED_PIXELS:
+                    yield _Scan(tile, to_picture)
+                    continue
+                log_odds = self.scout(torch.from_numpy(tile)[None].to(self.device))[0]
+                cells = log_odds.float().cpu().numpy()
+                for x, y, width, height in windows(cells):
+                    yield _Scan(
+                        tile[y : y + height, x : x + width],
+                        to_picture @ similarity(np.zeros(2), np.array([x, y])),
+                        cells[y // SCOUT_STRIDE :, x // SCOUT_STRIDE :],
+                    )
 
     def _run(self, images: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         by_shape = defaultdict(list)

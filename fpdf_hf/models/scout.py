@@ -5,11 +5,13 @@ import numpy as np
 import torch
 from torch import nn
 
+from .geometry import Box, centre
+
 SCOUT_STRIDE = 8
 # Windows are made of blocks of the part detector's largest stride.
 _BLOCK = 32
 # Low, since a false alarm costs a millisecond and a miss costs a face.
-_LEAST_ODDS = -2.0
+_LEAST_ODDS = -1.0
 
 
 class Scout(nn.Module):
@@ -47,3 +49,10 @@ def windows(log_odds: np.ndarray) -> list[list[int]]:
     if rectangles[:, 2:].prod(axis=1).sum() > 0.7 * likely.size:
         rectangles = np.array([[0, 0, columns, rows]])
     return (rectangles * _BLOCK).tolist()
+
+
+def is_marked(log_odds: np.ndarray, box: Box) -> bool:
+    """Whether a likely cell lies at the middle of `box`, or beside it."""
+    column, row = (centre(box).clip(min=0) // SCOUT_STRIDE).astype(int)
+    near = log_odds[max(0, row - 1) : row + 2, max(0, column - 1) : column + 2]
+    return bool((near > _LEAST_ODDS).any())

@@ -8,7 +8,7 @@ from support import head
 
 from fpdf_hf.models.geometry import iou
 from fpdf_hf.models.locating import Locator
-from fpdf_hf.models.scout import SCOUT_STRIDE, windows
+from fpdf_hf.models.scout import SCOUT_STRIDE, is_marked, windows
 
 
 def scouted(cells):
@@ -38,6 +38,22 @@ def test_every_likely_cell_lies_in_a_window_that_the_detector_can_read(cells):
     assert (found % 32 == 0).all() and (ends <= (768, 512)).all()
     for pixel in SCOUT_STRIDE * np.array(cells).reshape(-1, 2):
         assert ((starts <= pixel) & (pixel < ends)).all(axis=1).any()
+
+
+@pytest.mark.parametrize(
+    ("box", "expected"),
+    [
+        ([20, 4, 52, 36], True),
+        ([30, 14, 62, 46], True),
+        ([0, 0, 160, 160], False),  # the cell is inside, but far from the middle
+        ([-40, -40, 10, 10], False),
+        ([900, 900, 950, 950], False),
+    ],
+)
+def test_a_proposal_counts_where_the_scout_marks_its_middle(box, expected):
+    log_odds = np.full((24, 24), -20.0)
+    log_odds[2, 4] = 3
+    assert is_marked(log_odds, np.array(box)) == expected
 
 
 def test_scouting_finds_the_same_faces_in_a_fraction_of_the_pixels(detector):
