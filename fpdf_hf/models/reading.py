@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from .quiet import ignoring
 
@@ -23,6 +23,16 @@ SUFFIXES = frozenset(
     | {".avif", ".heic", ".heif", ".hif"}
 )
 _STRIP_PIXELS, _STRIP_THREADS = 2**17, 4
+# By EXIF orientation: the turn, whether upright rows are stored as columns, and last first.
+_ORIENTATIONS = {
+    2: (Image.Transpose.FLIP_LEFT_RIGHT, False, False),
+    3: (Image.Transpose.ROTATE_180, False, True),
+    4: (Image.Transpose.FLIP_TOP_BOTTOM, False, True),
+    5: (Image.Transpose.TRANSPOSE, True, False),
+    6: (Image.Transpose.ROTATE_270, True, False),
+    7: (Image.Transpose.TRANSVERSE, True, True),
+    8: (Image.Transpose.ROTATE_90, True, True),
+}
 _TOO_MANY_PIXELS = f"The picture has more than {MAX_PIXELS // 10**6} megapixels."
 
 
@@ -59,11 +69,9 @@ def read_with_xmp(picture: Picture) -> tuple[np.ndarray, bytes]:
         image = _open(picture) if isinstance(picture, bytes) else picture
         if image.width * image.height > MAX_PIXELS:
             raise UnreadablePictureError(_TOO_MANY_PIXELS)
-        if image is picture:
-            image = image.copy()
-        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
         xmp = image.info.get("xmp") or b""
-        pixels = _checked_array(_srgb_pixels(image))
+        pixels = _checked_array(_upright_srgb(image))
         return pixels, xmp.encode() if isinstance(xmp, str) else xmp
     except UnreadablePictureError:
         raise
@@ -98,8 +106,10 @@ def _open(content: bytes) -> Image.Image:
             return Image.open(io.BytesIO(content), formats=FORMATS[-1:])
 
 
-def _srgb_pixels(image: Image.Image) -> np.ndarray:
+def _upright_srgb(image: Image.Image) -> np.ndarray:
     profile = image.info.get("icc_profile")
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    turn, on_side, from_end = _ORIENTATIONS.get(orientation, (None, False, False))
     if image.mode.startswith("I") or image.mode == "F":
         values = np.asarray(image, dtype=np.float32)
         white = next((level for level in (1, 255) if values.max() <= level), 65535)
@@ -110,21 +120,24 @@ def _srgb_pixels(image: Image.Image) -> np.ndarray:
     if image.mode not in ("RGB", "CMYK", "L"):
         image = image.convert("RGB")
     transform = _srgb_transform(profile, image.mode) if profile else None
-    pixels = np.empty((image.height, image.width, 3), np.uint8)
-    rows = _STRIP_PIXELS // max(1, image.width) + 1
+    height, width = image.size if on_side else image.size[::-1]
+    pixels = np.empty((height, width, 3), np.uint8)
+    rows = _STRIP_PIXELS // max(1, width) + 1
 
     def fill(top: int) -> None:
-        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        bottom = min(top + rows, height)
+        start, end = (height - bottom, height - top) if from_end else (top, bottom)
+        strip = image.crop((start, 0, end, width) if on_side else (0, start, width, end))
+        strip = strip if turn is None else strip.transpose(turn)
         if transform or strip.mode != "RGB":
             strip = transform.apply(strip) if transform else strip.convert("RGB")
         # Pillow holds four bytes a pixel, and OpenCV drops the fourth much faster than it does.
         padded = np.frombuffer(strip.tobytes("raw", "RGBX"), np.uint8).reshape(strip.height, -1, 4)
         cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB, pixels[top : top + rows])
 
-    # A strip stays in the processor's cache, and several convert their colours at once.
-    image.load()
+    # A strip turns within the processor's cache, and several convert their colours at once.
     with ThreadPoolExecutor(_STRIP_THREADS) as pool:
-        list(pool.map(fill, range(0, image.height, rows)))
+        list(pool.map(fill, range(0, height, rows)))
     return pixels
 
 

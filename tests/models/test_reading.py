@@ -81,7 +81,9 @@ def test_transparency_lies_on_white():
 
 @pytest.mark.parametrize("orientation", STORED_AS)
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP"])
-def test_exif_orientations(orientation, format):
+def test_exif_orientations(orientation, format, monkeypatch):
+    # Several strips, of which the last is shorter.
+    monkeypatch.setattr("fpdf_hf.models.reading._STRIP_PIXELS", 250)
     photo = PHOTO.resize((40, 30))
     stored = photo.transpose(Image.Transpose[turn]) if (turn := STORED_AS[orientation]) else photo
     exif = Image.Exif()
