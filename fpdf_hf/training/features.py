@@ -31,6 +31,8 @@ _SHARD_ROWS = 128
 CELL_STEP = 1 / 24
 _FORGED_SHARE = 0.45
 _LOOSE_THRESHOLD = 0.35
+# The cheeks and the nose, in a face's crop.
+_MIDDLE = slice(76, 148, 2)
 
 # Views a pass. Rare and recent generators get more; so do the studio, retouched and non-white
 # real faces, which are the usual false alarms.
@@ -161,6 +163,7 @@ def _describe(index: int, view: View, face: MeasuredFace) -> dict[str, Any]:
         "detail": view.detail,
         "covered": view.covered,
         "tight": view.tight,
+        "brightness": float(np.median(face.face_crop[_MIDDLE, _MIDDLE].mean(axis=-1))),
         "measures": measures,
         "part_labels": part_labels,
         "cell_labels": _labels_at(map_points(centre(cells), face.crop_to_picture), view, label),

@@ -18,7 +18,10 @@ from ..models.trunk import to_pixel_values
 from .features import CELL_STEP, CLASSIFIED_NAMES
 
 _DETAIL_BINS = (90, 130, 190, 280, 400)
-STRATA = 4 * (len(_DETAIL_BINS) + 1)
+# Half of the corpus's dark faces are fake, and a sixth of its light ones.
+_BRIGHTNESS_BINS = (95, 140)
+_STRATA_SHAPE = (len(_BRIGHTNESS_BINS) + 1, len(_DETAIL_BINS) + 1, 2, 2)
+STRATA = int(np.prod(_STRATA_SHAPE))
 _ORGAN_COLUMNS = [PART_NAMES.index(name) for name in ORGAN_NAMES]
 _ORGAN_DROPOUT = 0.15
 _SELF_MADE_WEIGHT = 0.7
@@ -31,7 +34,7 @@ class Views:
     """What is known about some views. `table` has a row for each."""
 
     def __init__(self, column: Callable[[str], np.ndarray]) -> None:
-        names = ("row", "label", "recipe", "detail", "covered", "tight")
+        names = ("row", "label", "recipe", "detail", "covered", "tight", "brightness")
         self.table = pd.DataFrame({name: column(name) for name in names})
         shift = _SELF_MADE_SHIFT * (self.table.recipe > 0).to_numpy(np.int8)
         self.table["label"] += shift
@@ -83,7 +86,7 @@ class StoredViews(Views):
 
     def __init__(self, files: Sequence[Path]) -> None:
         shards = [shard for file in files if (shard := safe_open(file, "pt")).keys()]
-        super().__init__(lambda name: torch.cat([one.get_tensor(name) for one in shards]).numpy())
+        super().__init__(lambda name: np.concatenate([_column(one, name) for one in shards]))
         # Views into memory maps: nothing is read until a batch asks for it.
         self.parts = [view for shard in shards for view in shard.get_tensor("parts")]
         held = [shard for shard in shards if "cells" in shard.keys()]  # noqa: SIM118
@@ -108,14 +111,22 @@ class StoredViews(Views):
         return self.organ_targets(views) | {"features": cells.to(dtype).mul_(CELL_STEP)}
 
 
+def _column(shard: Any, name: str) -> np.ndarray:
+    # The shards of 0.2.0 and before have no brightness; one value for all ignores it.
+    if name == "brightness" and name not in shard.keys():  # noqa: SIM118
+        return np.zeros(len(shard.get_tensor("label")))
+    return shard.get_tensor(name).numpy()
+
+
 def strata(examples: pd.DataFrame) -> np.ndarray:
-    """A number below `STRATA` for each example's size, cover and crop."""
+    """A number below `STRATA` for each example's brightness, size, cover and crop."""
+    shades = np.digitize(examples.brightness, _BRIGHTNESS_BINS)
     sizes = np.digitize(examples.detail, _DETAIL_BINS)
-    return 4 * sizes + 2 * examples.covered.to_numpy() + examples.tight.to_numpy()
+    return np.ravel_multi_index((shades, sizes, examples.covered, examples.tight), _STRATA_SHAPE)
 
 
 def balancing_weights(examples: pd.DataFrame) -> np.ndarray:
-    """Weights under which real and fake weigh the same at each size, cover and crop."""
+    """Weights under which real and fake weigh the same in each of the `strata`."""
     fake = examples.label > 0
     weights = pd.Series(np.where(fake & (examples.recipe > 0), _SELF_MADE_WEIGHT, 1.0), fake.index)
     stratum = strata(examples)

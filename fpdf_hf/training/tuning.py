@@ -38,6 +38,7 @@ class Judges(nn.Module):
         self.trunk, self.stages = trunk, nn.ModuleDict(stages)
         # How many real and how many fake views each stratum has had.
         self.register_buffer("counts", torch.full((STRATA, 2), 5.0))
+        self.register_load_state_dict_pre_hook(_widen_counts)
 
     def forward(
         self, faces: Batch, organs: Batch, parts: dict[str, Batch]
@@ -67,10 +68,17 @@ class Judges(nn.Module):
         return {"loss": loss}
 
 
+def _widen_counts(_: nn.Module, weights: dict[str, torch.Tensor], prefix: str, *__: Any) -> None:
+    """The checkpoints of 0.2.0 count all brightnesses together."""
+    counts = weights[f"{prefix}counts"]
+    copies = STRATA // len(counts)
+    weights[f"{prefix}counts"] = counts.repeat(copies, 1) / copies
+
+
 def _loss(
     kind_logits: torch.Tensor, labels: torch.Tensor, prior_odds: torch.Tensor, gamma: float = 0.0
 ) -> torch.Tensor:
-    """Adds the odds that size, cover and crop give, so that the model need not learn them."""
+    """Adds the odds that a view's stratum gives, so that the model need not learn them."""
     logits = torch.cat([kind_logits[:, :1] - prior_odds, kind_logits[:, 1:]], dim=1)
     return focal_loss(as_in_training(logits), labels, gamma)
 

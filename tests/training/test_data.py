@@ -106,7 +106,7 @@ def test_a_covered_part_loses_its_label():
     assert set(labels.under(opacity).visible) == {"face", "left_eye"}
 
 
-def test_balancing_leaves_size_and_covers_no_hint_of_the_label():
+def test_balancing_leaves_size_covers_and_skin_no_hint_of_the_label():
     rng = np.random.default_rng(0)
     label = rng.integers(0, 2, 4000)
     examples = pd.DataFrame(
@@ -116,8 +116,9 @@ def test_balancing_leaves_size_and_covers_no_hint_of_the_label():
             "detail": np.where(rng.random(4000) < 0.2 + 0.6 * label, 500, 100),
             "covered": rng.random(4000) < 0.5 - 0.4 * label,
             "tight": False,
+            "brightness": np.where(rng.random(4000) < 0.15 + 0.4 * label, 70, 170),
         }
     )
     weights = balancing_weights(examples)
-    for hint in (examples.detail > 300, examples.covered):
+    for hint in (examples.detail > 300, examples.covered, examples.brightness < 100):
         assert np.average(label[hint], weights=weights[hint]) == pytest.approx(0.5)
