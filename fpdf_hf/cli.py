@@ -180,10 +180,10 @@ def train(
     ),
     folder: Folder = None,
     detector_epochs: Annotated[int, Option(min=0, help="0 keeps the shipped detector.")] = 24,
-    views: Annotated[int, Option(min=1, help="Training views; each takes 0.25 MB.")] = 49_152,
+    views: Annotated[int, Option(min=1, help="Training views; each takes 0.33 MB.")] = 49_152,
     tuning_views: Annotated[
         int, Option(min=0, help="Further views that tune the trunk; 0 leaves it frozen.")
-    ] = 52_000,
+    ] = 100_000,
     renders: Annotated[int, Option(min=0, help="Faces to re-render with an autoencoder.")] = 800,
     backbone: Annotated[Backbone, Option(help="Of the part classifiers.")] = Backbone.dinov2,
     loss: Annotated[Loss, Option(help="Of the part classifiers.")] = Loss.cross_entropy,

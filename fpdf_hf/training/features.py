@@ -98,10 +98,12 @@ def write_shards(
     trunk: Trunk | None,
     folder: Path,
     share: slice = slice(None),
+    with_cells: bool = True,
 ) -> list[Path]:
     """Store the features of a `trunk`, or without one the crops that a ResNet trains on.
 
-    Writes the missing shards among this process's `share`, and names them all.
+    Writes the missing shards among this process's `share`, and names them all. Only the
+    organ transformer reads the cells, which take most of the space.
     """
     starts = range(0, len(plan), _SHARD_ROWS)
     files = {start: folder / f"{start // _SHARD_ROWS:05}.safetensors" for start in starts}
@@ -109,6 +111,8 @@ def write_shards(
         faces, arrays = cutter.cut(plan[start : start + _SHARD_ROWS])
         if faces:
             arrays |= _features(faces, trunk) if trunk else _crops(faces)
+        if not with_cells:
+            arrays.pop("cells", None)
         with atomic_path(files[start]) as path:
             save_file(arrays, path)
     return list(files.values())

@@ -26,6 +26,7 @@ class Schedule:
 
 
 PART_HEAD = Schedule(passes=15, batch_size=256, learning_rate=2e-3, weight_decay=0.5)
+REFIT = Schedule(passes=10, batch_size=256, learning_rate=1e-3, weight_decay=0.5)
 RESNET = Schedule(passes=3, batch_size=64, learning_rate=2e-3, weight_decay=0.05)
 ORGANS = Schedule(passes=10, batch_size=128, learning_rate=2e-3, weight_decay=0.5)
 
@@ -50,7 +51,13 @@ def train_part_classifier(
     else:
         model.backbone.load_state_dict(resnet_weights())
         model.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    draws = Draws(examples, views.part_batch, schedule.passes)
+    return fit_part_classifier(model, views, schedule, folder, **run)
+
+
+def fit_part_classifier(
+    model: PartClassifier, views: StoredViews, schedule: Schedule, folder: Path, **run: Any
+) -> PartClassifier:
+    draws = Draws(views.part_examples(model.config.part), views.part_batch, schedule.passes)
     fit(model, draws, draws.collate, schedule, folder, **run)
     return model.eval()
 

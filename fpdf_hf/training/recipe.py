@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +82,12 @@ class Run:
         for kind in CLASSIFIED_KINDS:
             stages[f"{kind}_classifier"] = self.part_classifier(kind)
         stages["organ_transformer"] = self.organ_transformer()
-        # Every process assembles, since reaching the trunk may wait for the others.
-        model, target = self.assemble(stages, self.tuned_trunk(stages)), self.run_dir / "model"
+        trunk = self.trunk
+        if self.settings.tuning_views:
+            sharing = {name: stage for name, stage in stages.items() if _shares_trunk(stage)}
+            trunk = self.tuned_trunk(sharing)
+            self.refit([one for one in sharing.values() if isinstance(one, PartClassifier)], trunk)
+        model, target = self.assemble(stages, trunk), self.run_dir / "model"
         if self.processes.is_main_process:
             rows = self.rows[(self.rows.split == "val") & (self.rows["head"] != "")]
             detector = DeepfakeDetector(model.to(self.device))
@@ -161,16 +165,18 @@ class Run:
         return ViewCutter(self.locator, ViewMaker(self.data_dir, self.training_rows).views, seed)
 
     @cached_property
-    def plan(self) -> pd.DataFrame:
-        rows = self.training_rows
-        ours = forgeable(rows)[: self.settings.renders][self._my_share]
-        render_regions(ours, self.data_dir / "renders", str(self.device), self.dtype)
+    def renders(self) -> Path:
+        """The folder of re-rendered regions, once it has them all."""
+        folder = self.data_dir / "renders"
+        ours = forgeable(self.training_rows)[: self.settings.renders][self._my_share]
+        render_regions(ours, folder, str(self.device), self.dtype)
         self.processes.wait_for_everyone()
-        return plan_views(rows, self.settings.views, self.data_dir / "renders", self.settings.seed)
+        return folder
 
     @cached_property
     def trunk(self) -> Trunk:
-        file, plan = self.run_dir / "trunk.safetensors", self.plan
+        file = self.run_dir / "trunk.safetensors"
+        plan = self._plan(self.settings.views, self.settings.seed)
         if self.processes.is_main_process and not file.exists():
             trunk = dinov2_trunk()
             faces, _ = self.cutter(self.settings.seed).cut(plan[:96])
@@ -184,11 +190,11 @@ class Run:
 
     @cached_property
     def trunk_views(self) -> StoredViews:
-        return self._stored_views("dinov2", copy.deepcopy(self.trunk).to(self.device, self.dtype))
+        return self._stored_views("dinov2", self.trunk, self.settings.seed)
 
     @cached_property
     def resnet_views(self) -> StoredViews:
-        return self._stored_views("resnet18", None)
+        return self._stored_views("resnet18", None, self.settings.seed)
 
     def part_classifier(self, kind: str) -> PartClassifier:
         folder = self.run_dir / f"{kind}_classifier"
@@ -215,26 +221,33 @@ class Run:
             self._keep(model, folder)
         return OrganTransformer.from_pretrained(folder / "model")
 
-    def tuned_trunk(self, stages: dict[str, Any]) -> Trunk:
-        """Tune a copy of the trunk, and in place the `stages` that share it."""
-        if not self.settings.tuning_views:
-            return self.trunk
-        sharing = {
-            name: stage
-            for name, stage in stages.items()
-            if isinstance(stage.config, TrunkConfig) and stage.config.backbone == "shared"
-        }
+    def tuned_trunk(self, sharing: dict[str, Any]) -> Trunk:
+        """Tune a copy of the trunk, and in place the stages that share it."""
         judges = Judges(copy.deepcopy(self.trunk), sharing)
 
         def train() -> Judges:
             # Another seed, for other views than those that the heads have learned.
-            seed, renders = self.settings.seed + 1, self.data_dir / "renders"
-            plan = plan_views(self.training_rows, self.settings.tuning_views, renders, seed)
+            seed = self.settings.seed + 1
+            plan = self._plan(self.settings.tuning_views, seed)
             tune(judges, self.cutter(seed), plan, self.run_dir / "tuning", **self._fitting)
             return judges
 
         judges.load_state_dict(self._stored_weights("tuning", train))
         return judges.trunk
+
+    def refit(self, classifiers: list[PartClassifier], trunk: Trunk) -> None:
+        """Train `classifiers` further, in place, on fresh views through the tuned `trunk`."""
+
+        def train(classifier: PartClassifier, name: str) -> PartClassifier:
+            views = self._stored_views("tuned", trunk, self.settings.seed + 2, with_cells=False)
+            folder = self.run_dir / name
+            return heads.fit_part_classifier(
+                classifier, views, heads.REFIT, folder, **self._fitting
+            )
+
+        for classifier in classifiers:
+            name = f"refit/{classifier.config.part}"
+            classifier.load_state_dict(self._stored_weights(name, partial(train, classifier, name)))
 
     @property
     def _fitting(self) -> dict[str, Any]:
@@ -244,9 +257,18 @@ class Run:
     def _my_share(self) -> slice:
         return slice(self.processes.process_index, None, self.processes.num_processes)
 
-    def _stored_views(self, name: str, trunk: Trunk | None) -> StoredViews:
-        cutter, folder = self.cutter(self.settings.seed), self.run_dir / "views" / name / "train"
-        files = write_shards(cutter, self.plan, trunk, folder, self._my_share)
+    def _plan(self, count: int, seed: int) -> pd.DataFrame:
+        return plan_views(self.training_rows, count, self.renders, seed)
+
+    def _stored_views(
+        self, name: str, trunk: Trunk | None, seed: int, with_cells: bool = True
+    ) -> StoredViews:
+        plan, folder = (
+            self._plan(self.settings.views, seed),
+            self.run_dir / "views" / name / "train",
+        )
+        trunk = trunk and copy.deepcopy(trunk).to(self.device, self.dtype)
+        files = write_shards(self.cutter(seed), plan, trunk, folder, self._my_share, with_cells)
         self.processes.wait_for_everyone()
         return StoredViews(files)
 
@@ -272,3 +294,7 @@ class Run:
             raise ValueError(f"{self.run_dir} holds a run with {changed}. Choose another --out.")
         with atomic_path(file) as path:
             path.write_text(json.dumps(settings, indent=2))
+
+
+def _shares_trunk(stage: Any) -> bool:
+    return isinstance(stage.config, TrunkConfig) and stage.config.backbone == "shared"

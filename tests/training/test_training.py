@@ -9,7 +9,7 @@ import pytest
 import skimage.data
 import torch
 from PIL import Image, ImageEnhance, ImageOps
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from sklearn.metrics import roc_auc_score
 from support import COMMAND, free_port, head, run
 
@@ -102,6 +102,10 @@ def test_two_processes_train_a_model_that_learns(folder, detector, tmp_path):
         trained.model.trunk.blocks[3].mlp.fc1.weight - detector.model.trunk.blocks[3].mlp.fc1.weight
     )
     assert 0 < moved.abs().max() < 1e-3, "the trunk is tuned, gently"
+    tuned = load_file(tmp_path / "tuning" / "weights.safetensors")
+    refitted = load_file(tmp_path / "refit" / "eye" / "weights.safetensors")["hidden.weight"]
+    assert not refitted.equal(tuned["stages.eye_classifier.hidden.weight"])
+    assert trained.model.stages["eye_classifier"].hidden.weight.equal(refitted.half().float())
 
     settings = json.loads((tmp_path / "settings.json").read_text())
     with pytest.raises(ValueError, match="seed=0"):
