@@ -29,7 +29,7 @@ from .models.quiet import ignoring
 logger = logging.getLogger(__name__)
 
 # The activations of these blocks have outliers that 8 bits cannot hold.
-_KEPT_EXACT = r"blocks\.[02]/"
+_KEPT_EXACT = r"blocks\.[023]/"
 # torch can trace only one module at a time.
 _PREPARING = threading.Lock()
 

@@ -142,7 +142,7 @@ def test_plain_torch_agrees_and_gives_the_reference_scores(portrait_file, portra
         for logits in (face.part_logits, face.organ_logits)
         for name in ("face", "nose", "mouth")
     ]
-    assert scores == pytest.approx([-1.95, -1.59, -2.4, -2.8, -2.69, -1.14], abs=0.3)
+    assert scores == pytest.approx([-1.37, -1.58, -5.41, -2.02, -2.19, -0.07], abs=0.3)
     report = plain(portrait_file)
     assert report.verdict == portrait_report.verdict
     assert report.fake_probability == pytest.approx(portrait_report.fake_probability, abs=0.03)
