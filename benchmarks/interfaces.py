@@ -29,7 +29,7 @@ UNTIL_PAINTED = """action => { window.painted = new Promise(done => {
 })}"""
 
 
-def milliseconds(work, rounds=5):
+def milliseconds(work, rounds=15):
     times = []
     for _ in range(rounds):
         start = time.perf_counter()
